@@ -1,0 +1,41 @@
+"""The records that stages hand to each other. On disk each is one line of JSON."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Problem:
+    id: str
+    question: str
+    answer: str | None = None
+    solution: str | None = None  # worked steps, a line each, without the answer line; for the warm-up
+
+
+@dataclass(frozen=True)
+class Solution:
+    problem_id: str
+    question: str
+    text: str
+    steps: tuple[str, ...]  # the answer line is the last step
+    answer: str | None  # None when the text states no final answer
+    is_correct: bool | None  # None when the problem has no gold answer
+    truncated: bool  # cut at the length limit
+
+
+@dataclass(frozen=True)
+class LabelledSolution(Solution):
+    labels: tuple[float | None, ...]  # per step, 0 (wrong) to 1 (right), or None for unknown
+    outcome_label: float | None  # the labeller's verdict on the answer
+    labeller: str
+    made: str | None = None  # the kind of made negative, or None for a solution that a model wrote
+
+    def __post_init__(self) -> None:
+        if len(self.labels) != len(self.steps):
+            raise ValueError(f"{len(self.steps)} steps but {len(self.labels)} labels: give one label a step.")
+        if not all(label is None or 0 <= label <= 1 for label in (*self.labels, self.outcome_label)):
+            raise ValueError("A label must be a number from 0 to 1, or null for unknown.")
+
+    @property
+    def outcome(self) -> float | None:
+        """What the ORM learns: the checked answer where there is one, else the labeller's verdict."""
+        return self.outcome_label if self.is_correct is None else float(self.is_correct)
