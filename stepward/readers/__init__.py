@@ -1,0 +1,9 @@
+"""Reads users' files and data sets. `docs/files.md` describes the formats, columns and limits."""
+
+from stepward.readers.cells import as_text
+from stepward.readers.files import read_rows
+from stepward.readers.problems import read_problems
+from stepward.readers.row import Row
+from stepward.readers.sources import has_split
+
+__all__ = ["Row", "as_text", "has_split", "read_problems", "read_rows"]

@@ -1,0 +1,30 @@
+"""A cell of any type as the text of an answer."""
+
+import json
+import math
+import re
+from decimal import Decimal
+from typing import Any
+
+# Numbers as programs print them: 51.0, 1e-05, 2.5E+21. "2e-1" may be about Euler's number, so it stays.
+_PRINTED_FLOAT = re.compile(r"-?\d+\.0|-?\d(\.\d{1,20})?[eE][+-]\d\d")
+
+
+def as_text(value: Any) -> str | None:
+    """`51.0` gives "51", `[1e-7]` gives "0.0000001", and a missing or blank cell gives None."""
+    match value:
+        case None:
+            return None
+        case float():
+            return _in_full(str(value)) if math.isfinite(value) else None
+        case list() | tuple():
+            return ", ".join(filter(None, map(as_text, value))) or None
+        case bool() | dict():
+            return json.dumps(value, ensure_ascii=False)
+    text = str(value).strip()
+    return _in_full(text) if _PRINTED_FLOAT.fullmatch(text) else text or None
+
+
+def _in_full(number: str) -> str:
+    digits = f"{Decimal(number) or Decimal(0):f}"  # minus zero is zero
+    return digits.rstrip("0").removesuffix(".") if "." in digits else digits

@@ -1,0 +1,112 @@
+"""Turns rows into problems: finds the question, the gold answer and the worked solution."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from stepward.errors import InputError
+from stepward.readers import columns
+from stepward.readers.cells import as_text
+from stepward.readers.row import Row
+from stepward.readers.sources import read_source
+from stepward.records import Problem
+
+logger = logging.getLogger(__name__)
+
+_CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*>>")
+_WITH_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+
+
+def read_problems(
+    source: str, *, split: str = "train", question_column: str | None = None, answer_column: str | None = None
+) -> list[Problem]:
+    """The problems in a file, a folder or a Hub data set (`owner/name[:config[:split]]`), in order.
+
+    `split` is taken from a Hub set or a saved `DatasetDict` when the source names none.
+    """
+    rows = list(read_source(source, split))
+    if not rows:
+        raise InputError(f"{source} holds no problems. Add rows with a question and an answer.")
+    for column in filter(None, (question_column, answer_column)):
+        if not any(_first(row, [column]) for row in rows):
+            raise InputError(f"{source} has nothing in a column {column!r}. Name one of: {_seen(rows)}.")
+    problems = [
+        Problem(problem_id, _question(row, question_column), *_answer_and_solution(row, answer_column))
+        for problem_id, row in zip(_unique_ids(rows), rows, strict=True)
+    ]
+    unanswered = [row.where for row, problem in zip(rows, problems, strict=True) if problem.answer is None]
+    if len(unanswered) == len(rows):
+        logger.warning("%s has no answers. If a column holds them, name it; it has: %s.", source, _seen(rows))
+    elif unanswered:
+        logger.warning(
+            "No answer in %d of %d problems, first at %s.", len(unanswered), len(rows), unanswered[0]
+        )
+    return problems
+
+
+def _question(row: Row, column: str | None) -> str:
+    value = row.get(column) if column else row.get(*columns.QUESTION)
+    if isinstance(value, dict | list):
+        raise InputError(f"{row.where}: the question is a list or an object. Give it as plain text.")
+    question = as_text(value)
+    if question is None:
+        raise InputError(
+            f"{row.where}: the row has no question. Fill it in, or name the column that holds it; "
+            f"the columns are: {_seen([row])}."
+        )
+    if not column and (body := as_text(row.get("body"))) and not question.startswith(body):  # SVAMP
+        is_punctuated = body.rstrip("\"'”’)").endswith(tuple(".?!,:;"))
+        return f"{body} {question}" if is_punctuated else f"{body}. {question}"
+    return question
+
+
+def _answer_and_solution(row: Row, column: str | None) -> tuple[str | None, str | None]:
+    answer, working = _split_working(_first(row, [column] if column else columns.ANSWER) or "")
+    concluded, solution = _split_working(written := _first(row, columns.SOLUTION) or "")
+    if solution is None and " " in written:  # prose that marks no answer; "42" alone is the answer
+        concluded, solution = None, _tidy(written)
+    return answer if column else answer or concluded, solution or working
+
+
+def _split_working(text: str) -> tuple[str | None, str | None]:
+    """The answer and the working before it. Text that marks no answer is all answer."""
+    working, mark, answer = text.rpartition("####")
+    if mark and "\n" not in answer:
+        answer = answer.strip()
+        return as_text(answer.replace(",", "") if _WITH_THOUSANDS.fullmatch(answer) else answer), _tidy(
+            working
+        )
+    if "\\boxed" in text or "\\fbox" in text:
+        from stepward.answers import last_boxed
+
+        return as_text(last_boxed(text)), _tidy(text) if " " in text else None
+    return text or None, None
+
+
+def _tidy(working: str) -> str | None:
+    lines = _CALCULATOR_NOTE.sub("", working).split("\n")
+    return "\n".join(filter(None, map(str.strip, lines))) or None
+
+
+def _unique_ids(rows: list[Row]) -> Iterator[str]:
+    """Each row's own id, or its position from 1. A second "a" becomes "a#2"."""
+    uses: Counter[str] = Counter()
+    for position, row in enumerate(rows, 1):
+        own = row.get(*columns.ID)
+        name = (own.strip() if isinstance(own, str) else as_text(own)) or str(position)
+        while uses[name]:
+            uses[name] += 1
+            name = f"{name}#{uses[name]}"
+        uses[name] = 1
+        yield name
+
+
+def _first(row: Row, names: Iterable[str]) -> str | None:
+    """The text in the first of these columns that has any."""
+    return next(filter(None, (as_text(row.get(name)) for name in names)), None)
+
+
+def _seen(rows: list[Row]) -> str:
+    names = list(dict.fromkeys(key for row in rows for key in row.fields))
+    return ", ".join(repr(name[:40]) for name in names[:30]) or "none"
