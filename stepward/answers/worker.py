@@ -1,0 +1,80 @@
+"""The script behind `symbolic.py`: reads `[a, b, slack]` a line, and writes `true` or `false` a line."""
+
+import json
+import logging
+import os
+import resource
+import signal
+import sys
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from latex2sympy2_extended import NormalizationConfig
+from math_verify import LatexExtractionConfig, parse, verify
+from sympy import Float, Rational
+
+CPU_SECONDS = 2.0  # processor time, so that a busy machine gives the same verdicts as an idle one
+MEMORY_BYTES = 2**30
+DIGITS = 60
+
+# math-verify's unit stripping would make "2m" equal 2. Units are gone before a formula gets here.
+_LATEX = LatexExtractionConfig(
+    boxed_match_priority=0,
+    normalization_config=NormalizationConfig(units=False, malformed_operators=True, nits=True, boxed="all"),
+)
+
+
+def equal(a: str, b: str, slack: float) -> bool:
+    """math-verify's verdict, in either direction, except on two numbers."""
+    x, y = _parse(a), _parse(b)
+    if x is None or y is None:
+        return False
+    if all(getattr(z, "is_number", False) and z.doit().is_finite for z in (x, y)):
+        return _same_number(x, y, slack)
+    return any(verify(*pair, float_rounding=15, timeout_seconds=None) for pair in [(x, y), (y, x)])
+
+
+def _parse(formula: str) -> Any:
+    found = parse(rf"\boxed{{{formula}}}", [_LATEX], "no_fallback", "first_match", parsing_timeout=None)
+    return found[0] if found else None
+
+
+def _same_number(x: Any, y: Any, slack: float) -> bool:
+    """Compare by relative size: math-verify rounds, and so finds any two tiny numbers equal."""
+    x, y = (z.xreplace({f: Rational(str(f)) for f in z.atoms(Float)}).doit() for z in (x, y))
+    if x.is_Rational and y.is_Rational:
+        return bool(x == y or abs(x - y) < slack)
+    gap = abs((x - y).evalf(DIGITS))
+    return bool(gap < slack or gap <= (abs(x.evalf()) or 1) / 10**DIGITS)
+
+
+def _serve() -> None:
+    for line in sys.stdin:
+        verdict = False
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # the kernel ends this process when it runs out
+        with suppress(Exception):  # sympy rejects nonsense with errors of every type
+            verdict = equal(*json.loads(line))
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        os.write(1, b"true\n" if verdict else b"false\n")
+
+
+def main() -> None:
+    """Serve from a forked child, so that one lost to the time limit is replaced without importing again."""
+    logging.disable()
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+    with suppress(ValueError, OSError):  # refused where the limit is lower already, and on macOS
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+    equal(r"\frac{x}{2} + \sqrt{2}", "x^{2}", 0.0)  # fills the parser's caches outside the time limit
+    while os.fork():
+        if os.waitstatus_to_exitcode(os.wait()[1]) not in (-signal.SIGPROF, -signal.SIGSEGV, -signal.SIGABRT):
+            return
+        os.write(1, b"false\n")
+    _serve()
+
+
+if __name__ == "__main__":
+    main()
