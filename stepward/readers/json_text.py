@@ -1,6 +1,7 @@
 """JSON Lines, a JSON array, and indented objects one after another, all read by one scan."""
 
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,20 +11,33 @@ from stepward.errors import InputError
 from stepward.readers.limits import row_too_deep
 from stepward.readers.row import Row, make_row
 
+logger = logging.getLogger(__name__)
+
 # Space, commas, comment lines, and the byte-order marks that joining two files leaves behind.
 _GAP = re.compile(r"(?:[\s,\ufeff]++|(?://|#).*+)*+")
-_WRAPPER = re.compile(r'\{\s*"(?:data|rows|records|items|examples|problems|questions)"\s*:\s*(?=\[\s*\{)')
+_START = re.compile(r'\s*+(\[\s*+)?(\{\s*+["}]|\]\s*+$)')
+_WRAPPER = re.compile(r'\{\s*"(?:data|rows|records|examples|problems|questions)"\s*:\s*(?=\[\s*\{)')
+_WRAPPER_END = re.compile(r"\s*\}")
+# With one backslash these are valid JSON, for a control character and the rest of the word.
+_UNESCAPED_LATEX = re.compile(r"\\(?<!\\\\)(?:boxed|begin|binom|frac|times|text|theta|right)(?=[{(\\ )])")
 
 
 def looks_like_json(text: str) -> bool:
-    return re.match(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$', text) is not None
+    return _START.match(text) is not None
 
 
 def read_json(text: str, name: str) -> Iterator[Row]:
+    if latex := _UNESCAPED_LATEX.search(text):
+        line = text.count("\n", 0, latex.start()) + 1
+        logger.warning("%s, line %d: JSON garbles %s. Double the backslash.", name, line, latex[0])
     scanner = _Scanner(text, name)
-    while scanner.peek():
-        if scanner.peek() == "[":
+    while character := scanner.peek():
+        if character == "[":
             yield from scanner.array()
+        elif scanner.skip(_WRAPPER):
+            yield from scanner.array()
+            if not scanner.skip(_WRAPPER_END):
+                raise InputError(f"{scanner.where}: expected }} after the list of rows. Keep only the list.")
         else:
             yield scanner.row()
 
@@ -40,14 +54,18 @@ class _Scanner:
     def where(self) -> str:
         return f"{self.name}, line {self.line}"
 
+    def skip(self, pattern: re.Pattern[str]) -> bool:
+        if found := pattern.match(self.text, self.position):
+            self.move_to(found.end())
+        return found is not None
+
     def move_to(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)
         self.position = position
 
     def peek(self) -> str:
         """Move to the next character that matters and return it; "" at the end."""
-        if gap := _GAP.match(self.text, self.position):
-            self.move_to(gap.end())
+        self.skip(_GAP)
         return self.text[self.position : self.position + 1]
 
     def array(self) -> Iterator[Row]:
@@ -66,10 +84,10 @@ class _Scanner:
         try:
             fields, end = self.decoder.raw_decode(self.text, self.position)
         except json.JSONDecodeError as error:
+            fault = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
             raise InputError(
-                f"{where}: the row is not valid JSON ({error.msg.removesuffix(' at')} at line {error.lineno}, "
-                f"column {error.colno}). Close every bracket, put text in double quotes, and write a "
-                r"backslash as \\ and a line break as \n."
+                f"{where}: the row is not valid JSON ({fault}). Close every bracket, put text in double "
+                r"quotes, and write a backslash as \\ and a line break as \n."
             ) from None
         except RecursionError:
             raise row_too_deep(where) from None

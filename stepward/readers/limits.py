@@ -4,7 +4,8 @@ from stepward.errors import InputError
 
 MAX_ROW_CHARACTERS = 2_000_000
 MAX_NESTING = 50
-MAX_FILE_BYTES = 1_000_000_000  # of a text or Excel file, once unpacked
+MAX_COLUMNS = 1_000  # of a CSV or Excel table
+MAX_FILE_BYTES = 1_000_000_000  # of one file; for gzip and Excel, once unpacked
 
 
 def row_too_large(where: str) -> InputError:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from stepward.answers import last_boxed
 from stepward.errors import InputError
 from stepward.readers import columns
 from stepward.readers.cells import as_text
@@ -78,8 +79,6 @@ def _split_working(text: str) -> tuple[str | None, str | None]:
             working
         )
     if "\\boxed" in text or "\\fbox" in text:
-        from stepward.answers import last_boxed
-
         return as_text(last_boxed(text)), _tidy(text) if " " in text else None
     return text or None, None
 
