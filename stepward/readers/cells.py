@@ -3,11 +3,13 @@
 import json
 import math
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
 # Numbers as programs print them: 51.0, 1e-05, 2.5E+21. "2e-1" may be about Euler's number, so it stays.
 _PRINTED_FLOAT = re.compile(r"-?\d+\.0|-?\d(\.\d{1,20})?[eE][+-]\d\d")
+_TYPED_NUMBER = re.compile(r"[-−–－]?(\d+|\d{1,3}([\u00a0\u2009\u202f]\d{3})+)([.．]\d+)?")
 
 
 def as_text(value: Any) -> str | None:
@@ -22,6 +24,8 @@ def as_text(value: Any) -> str | None:
         case bool() | dict():
             return json.dumps(value, ensure_ascii=False)
     text = str(value).strip()
+    if _TYPED_NUMBER.fullmatch(text):  # full-width digits, a typographic minus, thousands set apart
+        text = re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).replace(" ", "")
     return _in_full(text) if _PRINTED_FLOAT.fullmatch(text) else text or None
 
 

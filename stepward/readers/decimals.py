@@ -17,25 +17,25 @@ _TO_POINT = str.maketrans(",", ".", "." + _GROUPING)
 _IDS = frozenset(map(fold, ID))
 
 
-def with_decimal_points(rows: list[Row], separator: str) -> Iterator[Row]:
+def with_decimal_points(rows: list[Row], *, is_likely: bool) -> Iterator[Row]:
     """Rewrite decimal commas. A number such as 1,234 follows its column, or else the rest of the file.
 
-    Semicolons suggest decimal commas. Tabs do not, and "1,2" may be a pair of roots, so there only a
-    column of nothing but numbers is rewritten.
+    They are likely between semicolons. Elsewhere "1,2" may be a pair of roots, so only a column of
+    nothing but numbers is rewritten.
     """
-    shown = _marks_by_column(rows, numbers_only=separator != ";") if separator != "," else {}
+    shown = _marks_by_column(rows, numbers_only=not is_likely)
     in_file: set[str] = set().union(*shown.values())
     for row in rows:
         for name in row.fields.keys() & shown.keys():
-            cell, marks = row.fields[name].strip(), shown[name] or in_file
-            if not _NUMBER[","].fullmatch(cell) or not {",", "."} & set(cell):
+            cell, marks = str(row.fields[name]).strip(), shown[name] or in_file
+            if not (isinstance(row.fields[name], str) and _NUMBER[","].fullmatch(cell) and {*",."} & {*cell}):
                 continue
             if marks == {","}:
                 row.fields[name] = cell.translate(_TO_POINT)
-            elif marks != {"."} and (marks or separator == ";"):
+            elif marks != {"."} and (marks or is_likely):
                 raise InputError(
                     f"{row.where}: {cell!r} in the column {name!r} is ambiguous, as the file shows no single "
-                    "decimal mark. Write numbers as 1234 or 1.2340, or save the file as Excel or JSON Lines."
+                    "decimal mark. Write numbers with one mark, such as 1234 and 1.2340, or use JSON Lines."
                 )
         yield row
 
@@ -46,6 +46,8 @@ def _marks_by_column(rows: list[Row], numbers_only: bool) -> dict[str, set[str]]
     with_text = set()
     for row in rows:
         for name, cell in row.fields.items():
+            if not isinstance(cell, str):  # a workbook's true numbers have no mark
+                continue
             marks = {mark for mark, number in _NUMBER.items() if number.fullmatch(cell.strip())}
             shown[name] |= marks if len(marks) == 1 else set()
             if numbers_only and not marks and cell.strip():

@@ -24,7 +24,7 @@ def read_delimited(text: str, name: str) -> Iterator[Row]:
     else:
         separator = max(_SEPARATORS, key=lambda candidate: _fit(text[:MAX_ROW_CHARACTERS], candidate))
     rows = read_table(list(_lines(text, separator, name)), separator)
-    return with_decimal_points(list(rows), separator)
+    return rows if separator == "," else with_decimal_points(list(rows), is_likely=separator == ";")
 
 
 def _lines(text: str, separator: str, name: str) -> Iterator[Line]:

@@ -14,9 +14,12 @@ from openpyxl.utils.escape import unescape
 from stepward.errors import InputError
 from stepward.readers.cells import as_text
 from stepward.readers.columns import USUAL, fold
+from stepward.readers.decimals import with_decimal_points
 from stepward.readers.limits import require_file_fits
 from stepward.readers.row import Row
 from stepward.readers.table import Line, find_header, read_table
+
+_LAST_ROW = 2**20  # Excel's own limit
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def read_excel(data: bytes, name: str) -> Iterator[Row]:
     lines = _choose(sheets, name)
     if lines:
         _refuse_suspects(*lines[find_header(lines) :])
-    return read_table(lines)
+    return with_decimal_points(list(read_table(lines)), is_likely=False)
 
 
 def _refuse_suspects(header: Line, *body: Line) -> None:
@@ -83,6 +86,8 @@ def _lines(results: Any, formulas: Any, where: str) -> Iterator[Line]:
     for sheet in (results, formulas):
         sheet.reset_dimensions()  # the stated size is often wrong
     for number, cells in enumerate(zip(results.rows, formulas.rows, strict=True), 1):
+        if number > _LAST_ROW:
+            raise ValueError(f"a sheet ends at row {_LAST_ROW:,}")
         line = Line(f"{where}, row {number}", [_value(*pair) for pair in zip(*cells, strict=True)])
         if line.filled:
             yield line

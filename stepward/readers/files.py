@@ -11,12 +11,13 @@ from stepward.errors import InputError
 from stepward.readers.arrow import is_saved_set, read_parquet, read_saved_set, saved_splits
 from stepward.readers.delimited import read_delimited
 from stepward.readers.encoding import decode
-from stepward.readers.json_text import looks_like_json, read_json
+from stepward.readers.json_text import read_json
 from stepward.readers.limits import MAX_FILE_BYTES, require_file_fits
 from stepward.readers.row import Row
 
 _JSON = (".jsonl", ".ndjson", ".json")
-_READ = (*_JSON, ".csv", ".tsv", ".xlsx", ".xlsm", ".parquet")
+_TABLES = (".csv", ".tsv")
+_READ = (*_JSON, *_TABLES, ".xlsx", ".xlsm", ".parquet")
 _REFUSED = {
     **dict.fromkeys(
         (".pkl", ".pickle", ".pt", ".pth", ".joblib", ".npy", ".npz"),
@@ -30,6 +31,9 @@ _REFUSED = {
     ".arrow": "is part of a saved data set. Name its folder",
 }
 SUFFIXES = (*_READ, *_REFUSED, ".txt", ".gz")
+_CODE_FENCE = re.compile(r"```\w*(?=\n)")
+_BRACKET = re.compile(r"\s*[\[{]")
+_OBJECTS = re.compile(r'[\s\[]*+\{\s*"')
 _SPLIT = re.compile(r"(?:^|[-_./])(train|test|validation|valid|val|dev)(?=[-_./])")
 
 
@@ -82,7 +86,9 @@ def _read_bytes(data: bytes, name: str, suffix: str) -> Iterator[Row]:
     text = decode(data, name)
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{name} is a Git LFS pointer, not the data. Fetch that with `git lfs pull`.")
-    if suffix in _JSON or looks_like_json(text):
+    if (fence := _CODE_FENCE.match(text)) and text.rstrip().endswith("\n```"):  # as copied from a chat
+        text = text[fence.end() :].rstrip().removesuffix("```")
+    if suffix in _JSON or (_OBJECTS if suffix in _TABLES else _BRACKET).match(text):
         return read_json(text, name)
     return read_delimited(text, name)
 
@@ -96,7 +102,7 @@ def _read_folder(folder: Path) -> Iterator[Row]:
     found = (
         path.relative_to(folder) for path in folder.rglob("*") if _suffix(path) in _READ and path.is_file()
     )
-    files = sorted((file for file in found if not _is_hidden(file)), key=_natural_order)
+    files = sorted((file for file in found if not _is_clutter(file)), key=_natural_order)
     if not files:
         raise InputError(f"{folder} holds no data files. Add some that end in one of: {', '.join(_READ)}.")
     _require_one_split(
@@ -112,8 +118,8 @@ def _require_one_split(folder: Path, splits: list[str]) -> None:
         raise InputError(f"{folder} holds the splits {names}. Name the file or subfolder of one of them.")
 
 
-def _is_hidden(file: Path) -> bool:
-    return any(part.startswith((".", "~$", "__MACOSX")) for part in file.parts)
+def _is_clutter(file: Path) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX", "dataset_info")) for part in file.parts)
 
 
 def _natural_order(file: Path) -> str:

@@ -15,15 +15,9 @@ logger = logging.getLogger(__name__)
 
 # Space, commas, comment lines, and the byte-order marks that joining two files leaves behind.
 _GAP = re.compile(r"(?:[\s,\ufeff]++|(?://|#).*+)*+")
-_START = re.compile(r'\s*+(\[\s*+)?(\{\s*+["}]|\]\s*+$)')
-_WRAPPER = re.compile(r'\{\s*"(?:data|rows|records|examples|problems|questions)"\s*:\s*(?=\[\s*\{)')
-_WRAPPER_END = re.compile(r"\s*\}")
+_WRAPPER = re.compile(r'\s*\{\s*"(?:data|rows|records|examples|problems|questions)"\s*:\s*(?=\[\s*\{)')
 # With one backslash these are valid JSON, for a control character and the rest of the word.
 _UNESCAPED_LATEX = re.compile(r"\\(?<!\\\\)(?:boxed|begin|binom|frac|times|text|theta|right)(?=[{(\\ )])")
-
-
-def looks_like_json(text: str) -> bool:
-    return _START.match(text) is not None
 
 
 def read_json(text: str, name: str) -> Iterator[Row]:
@@ -31,13 +25,12 @@ def read_json(text: str, name: str) -> Iterator[Row]:
         line = text.count("\n", 0, latex.start()) + 1
         logger.warning("%s, line %d: JSON garbles %s. Double the backslash.", name, line, latex[0])
     scanner = _Scanner(text, name)
+    if (wrapper := _WRAPPER.match(text)) and re.search(r"\]\s*\}\s*$", text[-100:]):
+        scanner = _Scanner(text[: text.rindex("}")], name)
+        scanner.move_to(wrapper.end())
     while character := scanner.peek():
         if character == "[":
             yield from scanner.array()
-        elif scanner.skip(_WRAPPER):
-            yield from scanner.array()
-            if not scanner.skip(_WRAPPER_END):
-                raise InputError(f"{scanner.where}: expected }} after the list of rows. Keep only the list.")
         else:
             yield scanner.row()
 
@@ -54,18 +47,14 @@ class _Scanner:
     def where(self) -> str:
         return f"{self.name}, line {self.line}"
 
-    def skip(self, pattern: re.Pattern[str]) -> bool:
-        if found := pattern.match(self.text, self.position):
-            self.move_to(found.end())
-        return found is not None
-
     def move_to(self, position: int) -> None:
         self.line += self.text.count("\n", self.position, position)
         self.position = position
 
     def peek(self) -> str:
         """Move to the next character that matters and return it; "" at the end."""
-        self.skip(_GAP)
+        if gap := _GAP.match(self.text, self.position):
+            self.move_to(gap.end())
         return self.text[self.position : self.position + 1]
 
     def array(self) -> Iterator[Row]:
@@ -86,8 +75,8 @@ class _Scanner:
         except json.JSONDecodeError as error:
             fault = f"{error.msg.removesuffix(' at')} at line {error.lineno}, column {error.colno}"
             raise InputError(
-                f"{where}: the row is not valid JSON ({fault}). Close every bracket, put text in double "
-                r"quotes, and write a backslash as \\ and a line break as \n."
+                f"{where}: the row is not valid JSON ({fault}). Close every bracket, with no comma before "
+                r"it; put text in double quotes; and write a backslash as \\ and a line break as \n."
             ) from None
         except RecursionError:
             raise row_too_deep(where) from None

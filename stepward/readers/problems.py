@@ -16,6 +16,8 @@ from stepward.records import Problem
 logger = logging.getLogger(__name__)
 
 _CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*>>")
+_ANSWER_MARK = re.compile(r"####|\n(A|Answer):")  # counts on the last line only
+_BOX = re.compile(r"\\boxed|\\fbox")
 _WITH_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 
 
@@ -53,13 +55,13 @@ def _question(row: Row, column: str | None) -> str:
     question = as_text(value)
     if question is None:
         raise InputError(
-            f"{row.where}: the row has no question. Fill it in, or name the column that holds it; "
+            f"{row.where}: the row has no question. Fill it in, delete the row, or name its column; "
             f"the columns are: {_seen([row])}."
         )
     if not column and (body := as_text(row.get("body"))) and not question.startswith(body):  # SVAMP
         is_punctuated = body.rstrip("\"'”’)").endswith(tuple(".?!,:;"))
-        return f"{body} {question}" if is_punctuated else f"{body}. {question}"
-    return question
+        question = f"{body} {question}" if is_punctuated else f"{body}. {question}"
+    return question.replace("\u00a0", " ")
 
 
 def _answer_and_solution(row: Row, column: str | None) -> tuple[str | None, str | None]:
@@ -72,14 +74,13 @@ def _answer_and_solution(row: Row, column: str | None) -> tuple[str | None, str 
 
 def _split_working(text: str) -> tuple[str | None, str | None]:
     """The answer and the working before it. Text that marks no answer is all answer."""
-    working, mark, answer = text.rpartition("####")
-    if mark and "\n" not in answer:
-        answer = answer.strip()
-        return as_text(answer.replace(",", "") if _WITH_THOUSANDS.fullmatch(answer) else answer), _tidy(
-            working
-        )
-    if "\\boxed" in text or "\\fbox" in text:
-        return as_text(last_boxed(text)), _tidy(text) if " " in text else None
+    if marks := list(_ANSWER_MARK.finditer(text, max(text.rfind("\n"), 0))):
+        working, answer = text[: marks[-1].start()], text[marks[-1].end() :].strip()
+        if "\\boxed" not in answer:
+            plain = answer.replace(",", "") if _WITH_THOUSANDS.fullmatch(answer) else answer
+            return as_text(plain), _tidy(working)
+    if box := _BOX.search(text):
+        return as_text(last_boxed(text)), _tidy(text) if text[: box.start()].strip("$") else None
     return text or None, None
 
 

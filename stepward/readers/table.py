@@ -41,6 +41,10 @@ def read_table(lines: Sequence[Line], separator: str | None = None) -> Iterator[
     if not lines:
         return
     header, *body = lines[find_header(lines) :]
+    if not body and not header.n_usual_names:
+        raise InputError(
+            f"{header.where}: this is neither JSON nor a table. Give a header and rows under it."
+        )
     names = _column_names(header)
     width = max(names) + 1
     for line in body:
