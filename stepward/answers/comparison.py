@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from stepward.answers.boxes import Group, read_group
 from stepward.answers.notation import MAX_ANSWER_LENGTH, normalize
 from stepward.answers.quantities import Quantity, read_quantity
 from stepward.answers.statements import CHOICE, WORD, stated_value
@@ -11,6 +12,7 @@ from stepward.answers.units import UNIT, unit_symbol
 from stepward.errors import InputError
 
 _NAME = re.compile(r"(?:^|(?<=,)) ?(?:\\?[a-zA-Z]+(?:_\{?\w+\}?)?(?:\(\w\))?|\([a-z, ]+\)) ?(?:=|\\in\b) ?")
+_EQUATION = re.compile(r"(?<![<>])=|\\in\b")
 _TUPLE = re.compile(r"([(\[])([^()\[\]]*,[^()\[\]]*)([)\]])")
 _MEASURE = re.compile(rf"(.*?(?:[\d}})]|\\pi))({UNIT})")
 _IN_BASE = re.compile(r"([0-9A-F]+)_\{?(\d+)\}?")
@@ -32,7 +34,9 @@ def same_answer(answer: str | None, gold: str) -> bool:
 
 @lru_cache(maxsize=16_384)
 def _read(answer: str) -> tuple[str, Quantity | None]:
-    value = stated_value(answer) or normalize(answer)
+    if quantity := read_quantity(answer):
+        return answer, quantity
+    value = stated_value(answer) or normalize(answer).replace(" or ", ", ")  # a gold "1 or 2" asks for both
     return value, read_quantity(value)
 
 
@@ -45,9 +49,10 @@ def _same(answer: str, gold: str) -> bool:
     for rule in _as_choices, _as_named, _as_tuples, _as_measures, _as_numerals, _as_words:
         if (verdict := rule(a, b)) is not None:
             return verdict
-    return symbolically_equal(
-        a, b, slack=max(float(min(q.slack, 1)) if q else 0.0 for q in (a_quantity, b_quantity))
-    )
+    if any(read_group(f"{{{s}}}", 0) != Group(s, len(s) + 2) for s in (a, b)):
+        return False  # unbalanced braces, where math-verify would read only a part
+    quantity = a_quantity or b_quantity
+    return symbolically_equal(a, b, slack=float(quantity.slack) if quantity and quantity.slack < 1 else 0.0)
 
 
 # Each rule gives its verdict, or None for a pair that is not of its kind.
@@ -65,11 +70,11 @@ def _as_choices(a: str, b: str) -> bool | None:
 
 def _as_named(a: str, b: str) -> bool | None:
     """A name may be left out ("x = 5" and "5"), but an equation ("2x = 5") equals no bare value."""
-    named = [s for s in (a, b) if re.search(r"(?<![<>])=|\\in\b", s)]
+    named = [s for s in (a, b) if _EQUATION.search(s)]
     if len(named) != 1:
         return None
     value = _NAME.sub("", named[0])
-    return value != named[0] and _same(value, b if named[0] == a else a)
+    return not _EQUATION.search(value) and _same(value, b if named[0] == a else a)
 
 
 def _as_tuples(a: str, b: str) -> bool | None:
@@ -97,8 +102,11 @@ def _as_numerals(a: str, b: str) -> bool | None:
 
 
 def _as_words(a: str, b: str) -> bool | None:
-    """Words, clock times and ratios are compared as text: as algebra, "no" would equal "on"."""
-    if not any(":" in s or (WORD.search(s) and not re.search(r"[+^\\]", s)) for s in (a, b)):
+    """Words, clock times and ratios are compared as text. As algebra, "no" is "on", and "3 4" is 7."""
+    if not any(
+        re.search(r":|(?<![\w^])\d+ \d", s) or (WORD.search(s) and not re.search(r"[+^\\]", s))
+        for s in (a, b)
+    ):
         return None
-    x, y = (re.sub(r"^(?:an?|the) |[ !]", "", s.casefold()) for s in (a, b))
+    x, y = (re.sub(r"^(?:an?|the) |!|(?<!\d) | (?!\d)", "", s.casefold()) for s in (a, b))
     return x == y

@@ -14,7 +14,8 @@ MAX_RESPONSE_LENGTH = 20_000  # only the end of a longer response is read
 MAX_STATEMENTS = 20  # of each kind, counted from the end
 
 _MARKER = re.compile(
-    r"(?im)\banswer[*_} ]{0,4}[:：=]|<answer>|^[#* ]{0,8}(?:final )?answer[* ]{0,4}$"
+    r"(?im)\b(?<!check the )(?<!check our )(?<!check my )answer[*_} ]{0,4}[:：=]"
+    r"|<answer>|^[#* ]{0,8}(?:final )?answer[* ]{0,4}$"
     r"|(?<!#)####(?!#)(?! ?\**(?:step\b|\d+\. [a-z*]|[a-z][^\n]{0,200}\n\s?\S))|^(?-i:A:)(?![^\n]{0,200}\nB:)"
 )
 _ANSWER_IS = re.compile(
@@ -54,7 +55,7 @@ def extract_answer(text: str) -> str | None:
 
     marked = _last(*_introduced_by(_MARKER, text), *_boxes(text))
     said = _last(*_introduced_by(_ANSWER_IS, text))
-    if marked and said and said.end > marked.end and _CORRECTION.search(text, marked.end, said.end):
+    if marked and said and _CORRECTION.search(text, marked.end, said.end) and re.search(r"\d", said.text):
         marked = None
     if not (statement := marked or said):
         return _conclusion(text)
@@ -79,7 +80,7 @@ def _introduced_by(marker: re.Pattern[str], text: str) -> Iterator[_Statement]:
         end = start + len(sentence)
         is_preamble = end + 1 < len(text) and len(sentence.split()) > 4 and not re.search(r"[\d\\]", sentence)
         if normalize(sentence) and not (is_preamble and re.match(r"(?i)to |let|we |first|here", sentence)):
-            yield _Statement(sentence, end)
+            yield _Statement(sentence.rstrip("!"), end)  # a factorial would stand in a box or between $
 
 
 def _boxes(text: str) -> Iterator[_Statement]:

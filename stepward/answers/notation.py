@@ -25,6 +25,7 @@ _REWRITES = [
         (r"\\[dt]frac", r"\\frac"),
         (r"\\frac ?(\d)", r"\\frac{\1}"),
         (r"(\\frac\{\d+\}) ?(\d)", r"\1{\2}"),
+        (r"(?<=\d) and a half\b", ".5"),
         (r"\\approx\b", "="),
         (r"\^ ?(?:\\circ|\{\\circ\})|\\degree\b", "°"),
         (r"(?<=[\w)])\*\*(?=[\w(-])|(?<=\d) \*\* (?=\d)", "^"),
@@ -32,6 +33,8 @@ _REWRITES = [
         (r"(?<=\d) ?x ?(?=\d)", r" \\times "),
         (r"(?<![\\a-z])sqrt ?(?:\(([^()]*)\)|(\d+|[a-z]\b))", r"\\sqrt{\1\2}"),
         (r"(?<![\\a-z])pi\b", r"\\pi"),
+        (r"(?<=\d)/(?=[a-z]{4}|day|hr)", " per "),
+        (r"^(\d+)(?:st|nd|rd|th)\b", r"\1"),
         (r"(?<!\\)\binfinity\b", r"\\infty"),
         (r"\^\(([^()]*)\)|\^(-?\d+)", r"^{\1\2}"),
         (r"\$", ""),  # a dollar and a delimiter of mathematics look alike, and neither bears on the value

@@ -34,6 +34,7 @@ _NUMBER = re.compile(
 
 def spell_in_digits(text: str) -> str:
     """The text with each number word replaced by its digits."""
+    text = re.sub(r"(?i)^(?:a )?half$", "1/2", text)
     return re.sub(r"(?i)(?:^minus|\bnegative) (?=\d)", "-", _NUMBER.sub(_digits, text))
 
 

@@ -65,7 +65,7 @@ def _decimal(digits: str) -> Fraction:
 
 
 def _slack(digits: str) -> Fraction:
-    """A decimal of six places and four significant digits or more counts as rounded; a shorter one is exact."""
+    """From six places and four significant digits on, a decimal counts as rounded."""
     places = len(digits.partition(".")[2].rstrip("0"))
     if places < 6 or len(digits.replace(".", "").strip("0")) < 4:
         return Fraction(0)

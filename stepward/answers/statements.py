@@ -6,17 +6,23 @@ from stepward.answers.notation import MAX_ANSWER_LENGTH, normalize
 from stepward.answers.number_words import spell_in_digits
 from stepward.answers.quantities import SUFFIX, read_quantity
 
-CHOICE = re.compile(r"(?:(?i:option|choice) )?\(?(?P<letter>[A-H])(?:\)|[.:](?= )|$)(?: (?P<value>.+))?")
-WORD = re.compile(
-    r"(?<![\w\\{'])(?!(?:arc)?(?:sin|cos|tan|cot|sec|csc|log|exp|mod)h?\b(?! *$)|squared|cubed|factorial|sqrt)"
-    r"(?:[^\W\d_]{3,}|(?i:a[nst]|b[ey]|do|go|[hmw]e|i[fnst]|my|no|o[fnr]|so|to|up|m[rs])|[aAI](?= [a-z]{2}))"
-    r"(?:['-][a-z]+)*\b"
+CHOICE = re.compile(
+    r"(?:(?i:option|choice) )?\(?(?P<letter>[A-H])(?:\)|[.:](?= )|$)"
+    r"(?: (?!.*\b[A-H](?:[).:]|$))(?P<value>.+))?"  # its text, unless that names a second choice
 )
+_MATH_WORDS = r"(?:arc)?(?:sin|cos|tan|cot|sec|csc|log|exp|mod)h?\b(?! *$)|squared|cubed|factorial|sqrt"
+_SHORT_WORDS = r"(?i:a[nst]|b[ey]|do|go|[hmw]e|i[fnst]|my|no|o[fnr]|s[oq]|to|up|m[rs])|[aAI](?= [a-z]{2})"
+# A word of prose, as opposed to a LaTeX command, a function or a short product such as "xy".
+WORD = re.compile(rf"(?<![\w\\{{'])(?!{_MATH_WORDS})(?:[^\W\d_]{{3,}}|{_SHORT_WORDS})(?:['-][a-z]+)*\b")
 
 _SUFFIX = re.compile(SUFFIX)
 _BOLD = re.compile(r"(?<![\w)])\*\*(?!Step\b)([^*]*[^*:])\*\*(?!:)")
 _OR = re.compile(r"(?i)[ ,(]*\b(?:or(?: maybe| perhaps| possibly)?|maybe|perhaps|possibly|alternatively)\b ?")
-_REASON = re.compile(r"(?i)(?<=\S),? \(?(?:because|since|which|as|not|i\.e|rounded)\b| \((?=[a-z]{3})")
+_REASON = re.compile(
+    r"(?i)(?<=\S),? \(?(?:because|since|which|as|not|i\.e|rounded)\b"
+    r"| \((?=[a-z]{3})|(?<=\d) \([\d. ]+(?:[-+*/][\d. ]+)+\)$"  # a remark or the working, in brackets
+)
+_DATE = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d+(?:, \d+)?")
 _VARIABLE = re.compile(r"(?<![a-zA-Z\\'])[a-zA-Z](?![a-zA-Z])")
 _SOLUTION = re.compile(r"[-\d. ]*[<>]? ?[a-z] ?(?:[=<>]|\\[lg]e)")
 # The words before a number that make it a circumstance ("after 3 days") or deny it ("not 3").
@@ -31,7 +37,7 @@ def stated_value(statement: str) -> str | None:
     if len(statement) > MAX_ANSWER_LENGTH:
         return None
     text = normalize(statement)
-    if read_quantity(text) or (CHOICE.fullmatch(text) and not _OR.search(text)):
+    if read_quantity(text) or _DATE.fullmatch(text) or (CHOICE.fullmatch(text) and not _OR.search(text)):
         return text
     if _offers_alternatives(options := [option.strip() for option in _OR.split(text)]):
         return _reconcile(options)
@@ -80,9 +86,10 @@ def _value(text: str) -> str:
 
 
 def _result(formula: str) -> str:
-    """The end of a calculation ("9 * 2 = 18"). An equation in a variable stays whole."""
+    """The end of a calculation ("9 * 2 = 18"). Equations in a variable, and lists of them, stay whole."""
     *working, result = formula.split("=")
-    return result.strip() if working and not _VARIABLE.search(working[-1]) else formula
+    is_calculation = working and ", " not in working[-1] and not _VARIABLE.search(working[-1])
+    return result.strip() if is_calculation else formula
 
 
 def _only_formula(sentence: str) -> str | None:
