@@ -1,0 +1,20 @@
+"""What all stages stand on: records, settings, problem files and the answer checker."""
+
+from stepward.answers import extract_answer, same_answer
+from stepward.config import Config
+from stepward.config.loading import load_config
+from stepward.errors import InputError
+from stepward.readers import read_problems
+from stepward.records import LabelledSolution, Problem, Solution
+
+__all__ = [
+    "Config",
+    "InputError",
+    "LabelledSolution",
+    "Problem",
+    "Solution",
+    "extract_answer",
+    "load_config",
+    "read_problems",
+    "same_answer",
+]

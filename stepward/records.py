@@ -1,6 +1,7 @@
 """The records that stages hand to each other. On disk each is one line of JSON."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True)
@@ -8,7 +9,7 @@ class Problem:
     id: str
     question: str
     answer: str | None = None
-    solution: str | None = None  # worked steps, a line each, without the answer line; for the warm-up
+    solution: str | None = None  # worked steps, a line each; for the warm-up
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,18 @@ class Solution:
     answer: str | None  # None when the text states no final answer
     is_correct: bool | None  # None when the problem has no gold answer
     truncated: bool  # cut at the length limit
+
+    def labelled(
+        self,
+        labels: Iterable[float | None],
+        outcome_label: float | None,
+        labeller: str,
+        made: str | None = None,
+    ) -> "LabelledSolution":
+        own = {entry.name: getattr(self, entry.name) for entry in fields(Solution)}
+        return LabelledSolution(
+            **own, labels=tuple(labels), outcome_label=outcome_label, labeller=labeller, made=made
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,45 @@
+# A wind tunnel: a Llama of 0.3M parameters, trained from nothing on arithmetic chains in which every step
+# can be checked. It runs on two cores in minutes, and downloads nothing.
+precision: float32
+
+data:
+  train: chains
+  holdout: 0.1
+  validation_limit: 300
+  test_limit: 500
+
+sampling:
+  temperature: 0.7
+  response_length: 64
+  batch_size: 512
+
+warmup:
+  source: worked
+  learning_rate: 3.0e-3
+  lr_scheduler_type: cosine
+  max_steps: 700
+  per_device_train_batch_size: 32
+
+generate:
+  num_problems: 6000
+  num_samples: 2
+
+label:
+  labeller: exact
+  bare_answers: 0.03
+
+# Both reward models start from the warmed-up generator.
+prm: &reward_model
+  learning_rate: 2.0e-3
+  max_steps: 500
+  per_device_train_batch_size: 32
+orm: *reward_model
+
+ppo:
+  total_episodes: 3840
+  per_device_train_batch_size: 32
+  gradient_accumulation_steps: 2
+  learning_rate: 1.0e-4
+  critic_learning_rate: 1.0e-3
+  kl_coef: 0.01
+  save_steps: 10

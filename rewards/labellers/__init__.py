@@ -1,0 +1,1 @@
+"""The sources of step labels."""

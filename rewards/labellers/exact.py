@@ -1,0 +1,31 @@
+"""Exact labels for arithmetic chains."""
+
+from stepward.chains import Chain
+from stepward.records import LabelledSolution, Solution
+
+
+def exact_labels(solution: Solution) -> LabelledSolution:
+    """A step is right if it applies the next operation to the total as written, and gets the sum right.
+
+    A slip is thus charged once, and not again on each step that builds on it. The answer line is right if
+    it follows the last operation, repeats the total as written, and is the true answer.
+    """
+    chain = Chain.parse(solution.question)
+    if chain is None:
+        raise ValueError(f"{solution.question!r} is no arithmetic chain, so it has no exact labels.")
+    total, labels = str(chain.start), []
+    for index, step in enumerate(solution.steps):
+        if index < len(chain.changes):
+            change = chain.changes[index]
+            is_right = _is_number(total) and step == f"{total}{change:+d}={int(total) + change}"
+            total = step.rpartition("=")[2]
+        else:
+            is_right = (
+                index == len(chain.changes) and step == f"Answer: {total}" and total == str(chain.answer)
+            )
+        labels.append(float(is_right))
+    return solution.labelled(labels, float(solution.answer == str(chain.answer)), "exact")
+
+
+def _is_number(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and len(text) < 20

@@ -1,0 +1,47 @@
+"""Rollout labels (Math-Shepherd, Wang et al. 2023, arXiv:2312.08935), in the paper's soft form.
+
+A step's label is the share of continuations from it that reach the right answer: a chance of success, not
+a verdict. The last step has nothing to continue, and takes the checker's verdict on the answer.
+"""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from stepward.engine.draws import Decoding
+from stepward.generator import Generator, Task
+from stepward.records import LabelledSolution, Problem, Solution
+from stepward.steps import split_steps
+
+
+def rollout_labels(
+    solutions: Sequence[Solution],
+    problems: Mapping[str, Problem],
+    generator: Generator,
+    num_rollouts: int,
+    decoding: Decoding,
+    seed: int,
+) -> tuple[list[LabelledSolution], int]:
+    """The labelled solutions, and the tokens that were sampled for them. `problems` is by question."""
+    per_solution = [_tasks(solution, problems.get(solution.question), generator) for solution in solutions]
+    # Solutions that begin alike share those steps' rollouts.
+    tasks = list(dict.fromkeys(task for own in per_solution for task in own if task is not None))
+    groups = generator.solve(tasks, num_rollouts, decoding, seed, "label: rollouts")
+    chances: dict[Task | None, float | None] = {None: None}
+    for task, group in zip(tasks, groups, strict=True):
+        chances[task] = fmean(bool(sample.solution.is_correct) for sample in group)
+
+    labelled = []
+    for solution, own in zip(solutions, per_solution, strict=True):
+        verdict = None if solution.is_correct is None else float(solution.is_correct)
+        last = None if solution.truncated else verdict  # a step that was cut short is not known to be wrong
+        labels = [*(chances[task] for task in own), last] if solution.steps else []
+        labelled.append(solution.labelled(labels, verdict, "rollout"))
+    return labelled, sum(len(sample.completion.tokens) for group in groups for sample in group)
+
+
+def _tasks(solution: Solution, problem: Problem | None, generator: Generator) -> list[Task | None]:
+    """A task for each step but the last; None where no gold answer can judge the rollouts."""
+    steps = split_steps(solution.text, generator.form)
+    if problem is None or problem.answer is None or tuple(step.text for step in steps) != solution.steps:
+        return [None] * (len(solution.steps) - 1)
+    return [Task(problem, solution.text[: step.end]) for step in steps[:-1]]

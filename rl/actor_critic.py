@@ -1,0 +1,149 @@
+"""The policy with its value head, and the passes that give log-probs and values of response tokens."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from peft import PeftModel
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+from transformers import PreTrainedModel
+from trl.trainer.utils import disable_dropout_in_model, selective_log_softmax
+
+from stepward.engine.forward import (
+    enable_packing,
+    has_plain_head,
+    hidden_states,
+    next_token_logits,
+    without_wrapper,
+)
+from stepward.engine.packing import Tokens
+from stepward.errors import InputError
+from stepward.machine import autocast
+
+_LOGITS_PER_CHUNK = 1 << 24
+
+
+@dataclass(frozen=True)
+class Episode:
+    prompt: Tokens
+    response: Tokens
+
+    @property
+    def inputs(self) -> Tokens:
+        """The last token predicts nothing, so the model need not read it."""
+        return self.prompt + self.response[:-1]
+
+    @property
+    def choices(self) -> range:
+        """The positions whose outputs choose the response's tokens: each is one before its token."""
+        return range(len(self.prompt) - 1, len(self.prompt) + len(self.response) - 1)
+
+
+class Critic(nn.Module):
+    """A value head, on the policy's hidden states or on a backbone of its own."""
+
+    def __init__(self, width: int, backbone: PreTrainedModel | None) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.head = nn.Linear(width, 1)
+        nn.init.zeros_(self.head.weight)  # a random head would put noise into the first advantages
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        """[N, D] -> [N], in full precision: advantages are small differences between values."""
+        with torch.autocast(hidden.device.type, enabled=False):
+            return self.head(hidden.to(self.head.weight.dtype))[:, 0]
+
+
+class ActorCritic(nn.Module):
+    def __init__(
+        self,
+        policy: PreTrainedModel | PeftModel,
+        temperature: float,
+        dtype: torch.dtype,
+        separate_critic: bool,
+    ) -> None:
+        super().__init__()
+        self.policy, self.temperature, self.compute_dtype = policy, temperature, dtype
+        network = prepare_policy(policy)
+        backbone = copy.deepcopy(network.base_model) if separate_critic else None
+        self.critic = Critic(network.get_output_embeddings().weight.shape[1], backbone).to(network.device)
+
+    def forward(self, episodes: Sequence[Episode], critic_only: bool = False) -> tuple[Tensor | None, Tensor]:
+        """Log-probs and values of the response tokens, one episode after another. -> [N], [N].
+
+        With `critic_only` there are no log-probs, and no gradient reaches the policy.
+        """
+        network, logprobs = without_wrapper(self.policy), None
+        with autocast(network.device, self.compute_dtype):
+            if not critic_only:
+                hidden = _choice_states(network.base_model, episodes)
+                logprobs = _logprobs(network, hidden, episodes, self.temperature)
+            if self.critic.backbone is not None:
+                hidden = _choice_states(self.critic.backbone, episodes)
+            elif critic_only:
+                with torch.no_grad():
+                    hidden = _choice_states(network.base_model, episodes)
+        return logprobs, self.critic(hidden)
+
+    # `Trainer` and TRL's `unwrap_model_for_generation` switch checkpointing through these three.
+
+    @property
+    def is_activation_checkpointing(self) -> bool:
+        return bool(self.policy.is_activation_checkpointing)
+
+    def activation_checkpointing_enable(self, *arguments: Any, **options: Any) -> None:
+        for model in filter(None, [self.policy, self.critic.backbone]):
+            model.activation_checkpointing_enable(*arguments, **options)
+
+    def activation_checkpointing_disable(self) -> None:
+        for model in filter(None, [self.policy, self.critic.backbone]):
+            model.activation_checkpointing_disable()
+
+
+def prepare_policy(policy: PreTrainedModel | PeftModel) -> PreTrainedModel:
+    """Switch packing on and dropout off: with dropout, the ratio would differ from 1 before any update."""
+    network = without_wrapper(policy)
+    disable_dropout_in_model(policy)
+    for module in policy.modules():  # attention layers keep their dropout as a plain number
+        vars(module).update(
+            {k: 0.0 for k, v in vars(module).items() if "dropout" in k and isinstance(v, float)}
+        )
+    if not enable_packing(network) and not has_plain_head(network):
+        raise InputError(
+            f"{type(network).__name__} changes its logits after the output layer in a way that PPO's "
+            "chunked log-probs do not follow. Choose another model.model_name_or_path."
+        )
+    return network
+
+
+def response_logprobs(
+    policy: PreTrainedModel | PeftModel, episodes: Sequence[Episode], temperature: float, dtype: torch.dtype
+) -> Tensor:
+    """Log-probs of the response tokens under any causal model, one episode after another. -> [N]."""
+    network = without_wrapper(policy)
+    with autocast(network.device, dtype):
+        return _logprobs(network, _choice_states(network.base_model, episodes), episodes, temperature)
+
+
+def _choice_states(backbone: PreTrainedModel, episodes: Sequence[Episode]) -> Tensor:
+    return hidden_states(backbone, [e.inputs for e in episodes], [e.choices for e in episodes])
+
+
+def _logprobs(
+    network: PreTrainedModel, hidden: Tensor, episodes: Sequence[Episode], temperature: float
+) -> Tensor:
+    """Logits exist for one chunk at a time: the backward pass computes them again."""
+
+    def of_chunk(states: Tensor, tokens: Tensor) -> Tensor:
+        return selective_log_softmax(next_token_logits(network, states)[None], tokens[None], temperature)[0]
+
+    tokens = torch.tensor([token for episode in episodes for token in episode.response], device=hidden.device)
+    rows = max(1, _LOGITS_PER_CHUNK // network.config.get_text_config().vocab_size)
+    if len(tokens) <= rows:
+        return of_chunk(hidden, tokens)
+    chunks = zip(hidden.split(rows), tokens.split(rows), strict=True)
+    return torch.cat([checkpoint(of_chunk, *chunk, use_reentrant=False) for chunk in chunks])

@@ -1,0 +1,108 @@
+"""What is measured in each update, and its way to `metrics.jsonl` and wandb."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import wandb
+from torch import Tensor
+from transformers import TrainerCallback, TrainerControl, TrainerState
+
+from rl.experience import Experience, Predictions
+from rl.masked import Total, explained_variance, masked_mean
+from rl.reward import Earnings
+from stepward.files import write_lines
+from stepward.records import Solution
+
+
+def rollout_metrics(
+    solutions: Sequence[Solution],
+    earnings: Earnings,
+    parts: Mapping[str, Tensor],
+    predictions: Predictions,
+    experience: Experience,
+    total: Total,
+) -> dict[str, float]:
+    """Means over all processes: for each response, but for entropy and the gap, which are for each token."""
+    is_response, device = predictions.is_response, predictions.is_response.device
+
+    def mean(values: Any, mask: Any = None) -> Tensor:
+        values = torch.as_tensor(values, dtype=torch.float32, device=device)
+        mask = torch.ones_like(values) if mask is None else torch.as_tensor(mask, device=device)
+        return masked_mean(values, mask.bool(), total)
+
+    has_gold = [solution.is_correct is not None for solution in solutions]
+    metrics = {
+        "reward/total": mean(torch.stack(list(parts.values())).sum((0, 2))),
+        **{f"reward/{name}": mean(part.sum(1)) for name, part in parts.items()},
+        "response/step_score": mean(earnings.step_scores, earnings.is_step),
+        "response/steps": mean([len(solution.steps) for solution in solutions]),
+        "response/tokens": mean(is_response.sum(1)),
+        "response/answered": mean([solution.answer is not None for solution in solutions]),
+        "response/truncated": mean([solution.truncated for solution in solutions]),
+        "policy/kl": mean(predictions.kl.sum(1)),
+        # The mean surprise of sampled tokens estimates the entropy without bias, and needs no more logits.
+        "policy/entropy": mean(-predictions.logprobs, is_response),
+        "policy/sampler_gap": mean(predictions.sampler_gap.abs(), is_response),
+        "value/explained_variance": explained_variance(
+            experience.values, experience.returns, is_response, total
+        ),
+    }
+    if mean(has_gold):
+        metrics["accuracy"] = mean([bool(solution.is_correct) for solution in solutions], has_gold)
+    return {name: value.item() for name, value in metrics.items()}
+
+
+def loss_metrics(passes: Sequence[Mapping[str, Tensor]], total: Total) -> dict[str, float]:
+    """Means for each token, from the sums of an update's forward passes."""
+    sums = {name: total(torch.stack([own[name] for own in passes]).sum()).item() for name in passes[0]}
+    tokens = sums.pop("tokens")
+    return {name: value / tokens for name, value in sums.items()}
+
+
+def sample_rows(solutions: Sequence[Solution], earnings: Earnings, count: int = 8) -> list[dict[str, Any]]:
+    """A few responses with their scores, spread over the batch."""
+    return [
+        {
+            "question": solutions[row].question,
+            "response": solutions[row].text,
+            "step_scores": [round(x, 3) for x in earnings.step_scores[row][earnings.is_step[row]].tolist()],
+            "prm_reward": earnings.prm[row].sum().item(),
+            "orm_reward": earnings.orm[row].item(),
+            "is_correct": solutions[row].is_correct,
+        }
+        for row in range(0, len(solutions), max(1, len(solutions) // count))
+    ]
+
+
+class Curves(TrainerCallback):
+    """Writes a row for each update to `metrics.jsonl`, and to the wandb run that is open, if one is."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        if state.is_world_process_zero:
+            # A resumed run starts from its checkpoint's history, so no update is there twice.
+            write_lines(self.path, [])
+            if wandb.run is not None:
+                wandb.run.define_metric("*", step_metric="episode")
+            for row in state.log_history:
+                self._record(row)
+
+    def on_log(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        if state.is_world_process_zero:
+            self._record(state.log_history[-1])
+
+    def _record(self, logs: Mapping[str, Any]) -> None:
+        if "update" not in logs:
+            return
+        row = {name: value for name, value in logs.items() if name not in ("epoch", "step")}
+        with self.path.open("a", encoding="utf-8") as stream:
+            stream.write(json.dumps(row) + "\n")
+        if wandb.run is not None:
+            if samples := row.pop("samples", None):
+                row["samples"] = wandb.Table(list(samples[0]), [list(sample.values()) for sample in samples])
+            wandb.run.log(row)

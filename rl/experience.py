@@ -1,0 +1,132 @@
+"""A batch of rollouts with all that an update needs, and the way from samples to it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from transformers import PreTrainedModel
+
+from rl.actor_critic import ActorCritic, Episode, response_logprobs
+from rl.credit import gae, place_step_rewards, place_terminal_rewards, token_kl
+from rl.masked import Total, whiten
+from rl.reward import Earnings
+from stepward.config import PPOConfig
+from stepward.engine.packing import token_batches
+from stepward.generator import Generator, Sample
+from stepward.steps import split_steps, step_end_tokens
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """What the models made of the response tokens at sampling time. All are [B, T]."""
+
+    is_response: Tensor  # from the lengths, never from token ids: the pad token may be the stop token
+    logprobs: Tensor
+    values: Tensor
+    kl: Tensor
+    sampler_gap: Tensor  # the sampler's log-probs less `logprobs`
+
+
+@dataclass(frozen=True)
+class Experience:
+    episodes: tuple[Episode, ...]
+    is_response: Tensor  # [B, T], as all that follow
+    logprobs: Tensor
+    values: Tensor
+    advantages: Tensor  # whitened
+    returns: Tensor
+
+    def select(self, rows: Sequence[int]) -> "Experience":
+        tensors = {entry.name: getattr(self, entry.name)[list(rows)] for entry in fields(self)[1:]}
+        return Experience(tuple(self.episodes[row] for row in rows), **tensors)
+
+    def passes(self, config: PPOConfig) -> Iterator["Experience"]:
+        return map(self.select, _passes(self.episodes, config))
+
+
+def episodes_of(samples: Sequence[Sample]) -> tuple[Episode, ...]:
+    return tuple(Episode(sample.prompt, sample.completion.tokens) for sample in samples)
+
+
+@torch.no_grad()
+def predict(
+    samples: Sequence[Sample], model: ActorCritic, reference: PreTrainedModel | None, config: PPOConfig
+) -> Predictions:
+    """Without a `reference`, it is the policy with its adapter switched off.
+
+    In float32 the sampler's log-probs and values are those of a training pass, and are used as they are.
+    In bfloat16 they are not, and would move the ratio from 1, so they are computed again.
+    """
+    episodes, device = episodes_of(samples), model.critic.head.weight.device
+
+    def rows(values: Sequence[Sequence[float]], dtype: torch.dtype = torch.float32) -> Tensor:
+        return pad_sequence([torch.tensor(row, dtype=dtype) for row in values], batch_first=True).to(device)
+
+    is_response = rows([[True] * len(episode.response) for episode in episodes], torch.bool)
+    sampled = rows([sample.completion.logprobs for sample in samples])
+
+    def in_passes(compute: Callable[[list[Episode]], Sequence[Tensor]], count: int) -> Tensor:
+        outputs = sampled.new_zeros(count, *sampled.shape)
+        for part in _passes(episodes, config):
+            for output, flat in zip(outputs, compute([episodes[row] for row in part]), strict=True):
+                output[part] = output[part].masked_scatter(is_response[part], flat)
+        return outputs
+
+    if model.compute_dtype != torch.float32:
+        logprobs, values = in_passes(model, 2)
+    elif samples[0].completion.values:
+        logprobs, values = sampled, rows([sample.completion.values for sample in samples])
+    else:
+        logprobs, (values,) = sampled, in_passes(lambda part: model(part, critic_only=True)[1:], 1)
+
+    reference_logprobs = logprobs
+    if config.kl_coef:
+        frozen, settings = reference or model.policy, (model.temperature, model.compute_dtype)
+        with nullcontext() if reference else model.policy.disable_adapter():
+            (reference_logprobs,) = in_passes(lambda part: [response_logprobs(frozen, part, *settings)], 1)
+    kl = token_kl(logprobs, reference_logprobs, is_response, config.kl_estimator)
+    return Predictions(is_response, logprobs, values, kl, sampled - logprobs)
+
+
+def step_ends(samples: Sequence[Sample], generator: Generator) -> Tensor:
+    """The index of each step's last token. A response with no steps has one, its last token. -> [B, S]."""
+    rows = []
+    for sample in samples:
+        steps, tokens = split_steps(sample.solution.text, generator.form), sample.completion.tokens
+        rows.append(torch.tensor(step_end_tokens(steps, tokens, generator.decode) or [len(tokens) - 1]))
+    return pad_sequence(rows, batch_first=True)
+
+
+def reward_parts(
+    samples: Sequence[Sample], earnings: Earnings, ends: Tensor, predictions: Predictions, config: PPOConfig
+) -> dict[str, Tensor]:
+    """Each part of the reward, on the tokens that earn it. -> [B, T] each."""
+    is_response, device = predictions.is_response, predictions.is_response.device
+    is_cut = torch.tensor([float(not sample.completion.finished) for sample in samples])
+    terminal = {
+        "orm": earnings.orm,
+        "checker": earnings.checker,
+        "missing_eos": -(config.missing_eos_penalty or 0) * is_cut,
+    }
+    return {
+        "prm": place_step_rewards(earnings.prm, ends, earnings.is_step, is_response.shape[1]).to(device),
+        **{name: place_terminal_rewards(part.to(device), is_response) for name, part in terminal.items()},
+        "kl": -config.kl_coef * predictions.kl,
+    }
+
+
+def assign_credit(
+    episodes: tuple[Episode, ...], predictions: Predictions, rewards: Tensor, config: PPOConfig, total: Total
+) -> Experience:
+    is_response, values = predictions.is_response, predictions.values
+    advantages, returns = gae(rewards, values, is_response, config.gamma, config.lam)
+    whitened = whiten(advantages, is_response, total)
+    return Experience(episodes, is_response, predictions.logprobs, values, whitened, returns)
+
+
+def _passes(episodes: Sequence[Episode], config: PPOConfig) -> list[list[int]]:
+    sequences = [episode.inputs for episode in episodes]
+    return token_batches(sequences, config.max_tokens_per_pass, config.per_device_train_batch_size)

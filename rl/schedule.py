@@ -1,0 +1,71 @@
+"""Which problems an update takes, and in what order it learns from them.
+
+Both follow from the seed and the update's number alone, so a resumed run needs no saved position.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stepward.config import PPOConfig
+from stepward.config.checks import check_ppo
+from stepward.errors import InputError
+from stepward.records import Problem
+from stepward.seeds import derive_seed
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: PPOConfig
+    dataset: Sequence[Problem]
+    world_size: int
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_ppo(self.config)
+        if not self.dataset:
+            raise InputError("PPO has no training problems. Pass at least one.")
+
+    @property
+    def batch_size(self) -> int:
+        """Episodes in an update, over all processes."""
+        return self._groups * self.config.num_generations * self.world_size
+
+    @property
+    def updates(self) -> int:
+        return math.ceil(self.config.total_episodes / self.batch_size)
+
+    @property
+    def steps_per_update(self) -> int:
+        return self.config.num_ppo_epochs * self.config.num_mini_batches
+
+    def problems(self, update: int, rank: int) -> list[Problem]:
+        """A process's next problems, from an endless run of shuffles of the data set."""
+        size, start = len(self.dataset), (update * self.world_size + rank) * self._groups
+        rounds = range(start // size, (start + self._groups - 1) // size + 1)
+        order = np.concatenate([self._shuffled(size, "problems", number) for number in rounds])
+        return [self.dataset[index] for index in order[start % size :][: self._groups]]
+
+    def minibatch(self, update: int, step: int) -> list[int]:
+        """The rows of a step's minibatch. Responses to one problem stay together, and so share its prompt."""
+        epoch, number = divmod(step, self.config.num_mini_batches)
+        groups, size = self._shuffled(self._groups, "minibatches", update, epoch), self.config.num_generations
+        rows = groups[:, None] * size + np.arange(size)
+        return list(map(int, rows.reshape(self.config.num_mini_batches, -1)[number]))
+
+    def shows_samples(self, update: int) -> bool:
+        """True for `num_sample_generations` updates, evenly spread from the first to the last."""
+        return update in np.linspace(0, self.updates - 1, self.config.num_sample_generations).round()
+
+    @property
+    def _groups(self) -> int:
+        """Problems in an update, in one process."""
+        config = self.config
+        return (
+            config.per_device_train_batch_size * config.gradient_accumulation_steps // config.num_generations
+        )
+
+    def _shuffled(self, size: int, *purpose: object) -> np.ndarray:
+        return np.random.default_rng(derive_seed(self.seed, *purpose)).permutation(size)

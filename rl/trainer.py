@@ -1,0 +1,234 @@
+"""PPO with step rewards, on transformers' `Trainer`.
+
+One step of `Trainer` is one minibatch, so it owns the optimiser, the schedule, clipping, checkpoints and
+the wrapping for several processes. An update is `num_ppo_epochs * num_mini_batches` such steps, and its
+first one samples the rollouts.
+
+Where this differs from the `PPOTrainer` of TRL 1.12:
+- rewards fall on each step's last token, and the terminal one on the last token itself, not one past it;
+- losses are means over the tokens of a minibatch, not means of each forward pass's mean;
+- a minibatch is always an optimiser step, and `max_grad_norm` is applied;
+- the value head shares the policy's backbone unless `separate_critic` is set.
+"""
+
+import copy
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import PeftConfig, PeftModel, get_peft_model
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, TensorDataset
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments, set_seed
+from trl.models import unwrap_model_for_generation
+
+from rl.actor_critic import ActorCritic, prepare_policy
+from rl.checkpoints import load_weights, save_critic
+from rl.curves import Curves, loss_metrics, rollout_metrics, sample_rows
+from rl.experience import Experience, assign_credit, episodes_of, predict, reward_parts, step_ends
+from rl.losses import ppo_loss
+from rl.reward import Reward
+from rl.schedule import Plan
+from stepward.config import FormatConfig, PPOConfig
+from stepward.config.schema import Precision, SamplingConfig
+from stepward.engine.draws import Decoding
+from stepward.errors import InputError
+from stepward.generator import Generator, Sample
+from stepward.machine import compute_dtype, processes
+from stepward.records import Problem
+from stepward.seeds import derive_seed
+from stepward.stats import accuracy_interval
+from stepward.training import one_device_a_process, show_progress, trainer_arguments
+
+
+class PPOTrainer(Trainer):
+    """Improves `model` on `train_dataset`. `eval_dataset`, if it has gold answers, chooses the best checkpoint.
+
+    With a `peft_config` the reference is the adapter switched off; without one, a frozen copy of the model.
+    """
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        processing_class: PreTrainedTokenizerBase,
+        reward: Reward,
+        train_dataset: Sequence[Problem],
+        eval_dataset: Sequence[Problem] = (),
+        *,
+        config: PPOConfig,
+        output_dir: str | Path,
+        peft_config: PeftConfig | None = None,
+        form: FormatConfig | None = None,
+        sampling: SamplingConfig | None = None,
+        precision: Precision = "auto",
+        seed: int = 0,
+    ) -> None:
+        if isinstance(model, PeftModel):
+            raise InputError("The model already has an adapter. Pass `model.merge_and_unload()` instead.")
+        sampling, dtype = sampling or SamplingConfig(), compute_dtype(precision)
+        self.config, self.reward = config, reward
+        self.plan = Plan(config, train_dataset, processes().num_processes, seed)
+        self.decoding = Decoding(config.temperature or sampling.temperature)
+        set_seed(seed)
+        model = model.to(processes().device)
+        self.reference = None
+        if config.kl_coef and peft_config is None:
+            self.reference = prepare_policy(copy.deepcopy(model).requires_grad_(False).eval())
+        policy = model if peft_config is None else get_peft_model(model, peft_config)
+        length = config.response_length or sampling.response_length
+        self.generator = Generator(
+            policy, processing_class, form or FormatConfig(), length, sampling.batch_size, dtype
+        )
+        super().__init__(
+            ActorCritic(policy, self.decoding.temperature, dtype, config.separate_critic),
+            _training_arguments(self.plan, Path(output_dir), dtype),
+            eval_dataset=eval_dataset,
+            processing_class=processing_class,
+            callbacks=[Curves(Path(output_dir) / "metrics.jsonl")],
+        )
+        show_progress(self, "ppo", "reward/total", "accuracy", "policy/kl")
+        self._metrics: dict[str, Any] = {}
+        self._loss_sums: list[dict[str, Tensor]] = []
+
+    def training_step(self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
+        update, step = divmod(self.state.global_step, self.plan.steps_per_update)
+        if step == 0:
+            self._experience = self.collect(self.roll_out(update), update)
+        minibatch = self._experience.select(self.plan.minibatch(update, step))
+        return self.learn(model, minibatch, critic_only=update < self.config.critic_warmup_steps)
+
+    def roll_out(self, update: int) -> list[Sample]:
+        problems, seed = (
+            self.plan.problems(update, self.args.process_index),
+            derive_seed(self.args.seed, update),
+        )
+        with unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model:
+            value_head = model.critic if model.critic.backbone is None else None
+            return self.generator.sample(
+                problems, self.config.num_generations, self.decoding, seed, value_head
+            )
+
+    def collect(self, samples: Sequence[Sample], update: int) -> Experience:
+        """Score the samples, put the rewards on their tokens, and turn them into advantages."""
+        config, solutions = self.config, [sample.solution for sample in samples]
+        earnings = self.reward(solutions)
+        predictions = predict(samples, self.model, self.reference, config)
+        parts = reward_parts(samples, earnings, step_ends(samples, self.generator), predictions, config)
+        rewards = torch.stack(list(parts.values())).sum(0)
+        experience = assign_credit(episodes_of(samples), predictions, rewards, config, self._total)
+
+        self._metrics = rollout_metrics(solutions, earnings, parts, predictions, experience, self._total)
+        if self.plan.shows_samples(update):
+            self._metrics["samples"] = sample_rows(solutions, earnings)
+        return experience
+
+    def learn(self, model: nn.Module, minibatch: Experience, critic_only: bool = False) -> Tensor:
+        """Accumulate the gradient of the mean loss over the minibatch's tokens in all processes."""
+        # DDP averages gradients, so each process divides by its fair share of the tokens.
+        tokens = self._total(minibatch.is_response.sum()) / self.args.world_size
+        passes, loss = list(minibatch.passes(self.config)), tokens.new_zeros(())
+        model.train()
+        for part in passes:
+            with nullcontext() if part is passes[-1] else self.accelerator.no_sync(model):
+                summed, sums = ppo_loss(*model(part.episodes, critic_only), part, self.config)
+                self.accelerator.backward(summed / tokens)
+            loss += summed.detach() / tokens
+            self._loss_sums.append(sums)
+        if not self._total(loss).isfinite():
+            raise FloatingPointError(
+                "PPO's loss is not finite. Lower ppo.learning_rate; checkpoints are intact."
+            )
+        return loss
+
+    def accuracy(
+        self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None
+    ) -> dict[str, Any]:
+        """Checked accuracy of one response a problem, with its interval. Every call uses the same seeds."""
+        decoding, seed = Decoding(0) if greedy else self.decoding, derive_seed(self.args.seed, "accuracy")
+        judged = [problem for problem in problems if problem.answer is not None]
+        with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
+            groups = self.generator.solve(judged, 1, decoding, seed, label)
+        return accuracy_interval([bool(sample.solution.is_correct) for (sample,) in groups])
+
+    def evaluate(self, eval_dataset: Sequence[Problem] | None = None, *_: Any, **__: Any) -> dict[str, float]:
+        accuracy = self.accuracy(eval_dataset or self.eval_dataset)["accuracy"]
+        return {} if accuracy is None else {"validation/accuracy": accuracy}
+
+    def log(self, logs: dict[str, Any], start_time: float | None = None) -> None:
+        """Called after each update, and before its checkpoint if it has one."""
+        if self._metrics:
+            update = self.state.global_step // self.plan.steps_per_update
+            logs = {"update": update, "episode": update * self.plan.batch_size, **self._metrics, **logs}
+            logs |= loss_metrics(self._loss_sums, self._total)
+            self._metrics, self._loss_sums = {}, []
+            if self.control.should_save:
+                logs |= self._validate()
+        super().log(logs, start_time)
+
+    def load_best(self) -> int:
+        """Go back to the checkpoint that did best on `eval_dataset`, if any did, and return its update."""
+        step = self.state.best_global_step or self.state.global_step
+        if step != self.state.global_step:
+            load_weights(self.model, Path(self.args.output_dir) / f"checkpoint-{step}")
+        return int(step // self.plan.steps_per_update)
+
+    def save_model(self, output_dir: str | Path | None = None, _internal_call: bool = False) -> None:
+        """Save the policy as a plain transformers or PEFT folder. A checkpoint also gets the critic."""
+        folder = Path(output_dir or self.args.output_dir)
+        if self.args.should_save:
+            self.model.policy.save_pretrained(folder)
+            self.processing_class.save_pretrained(folder)
+            if _internal_call:
+                save_critic(self.model, folder)
+        self.accelerator.wait_for_everyone()
+
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
+        config, policy, critic = self.config, self.model.policy.parameters(), self.model.critic.parameters()
+        groups = [
+            {"params": [p for p in policy if p.requires_grad], "weight_decay": config.weight_decay},
+            {
+                "params": [p for p in critic if p.requires_grad],
+                "lr": config.critic_learning_rate or config.learning_rate,
+            },
+        ]
+        self.optimizer = torch.optim.AdamW(groups, config.learning_rate, weight_decay=0.0, fused=True)
+        return self.optimizer
+
+    def get_train_dataloader(self) -> DataLoader[Any]:
+        """It only counts steps: `Plan` chooses the problems."""
+        return DataLoader(TensorDataset(torch.arange(self.args.max_steps)), collate_fn=lambda _: {"step": 0})
+
+    def floating_point_ops(self, inputs: Any) -> int:
+        return 0
+
+    def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
+        load_weights(self.model, Path(resume_from_checkpoint))
+
+    def _validate(self) -> dict[str, float]:
+        metrics, state = self.evaluate(), self.state
+        for accuracy in metrics.values():
+            if accuracy >= (state.best_metric or 0):  # of equals, the one that has learned most
+                state.best_metric, state.best_global_step = accuracy, state.global_step
+        return metrics
+
+    def _total(self, value: Tensor) -> Tensor:
+        return self.accelerator.reduce(value.to(self.args.device), "sum")
+
+
+def _training_arguments(plan: Plan, output_dir: Path, dtype: torch.dtype) -> TrainingArguments:
+    """`PPOConfig` counts in updates, and `Trainer` in optimiser steps."""
+    config, steps = plan.config, plan.steps_per_update
+    arguments = trainer_arguments(output_dir, plan.seed, dtype, config.gradient_checkpointing) | {
+        "max_steps": plan.updates * steps,
+        "logging_steps": steps,
+        "save_steps": config.save_steps * steps,
+        "save_total_limit": config.save_total_limit,
+        "warmup_steps": config.warmup_steps * steps,
+        "lr_scheduler_type": config.lr_scheduler_type,
+        "max_grad_norm": config.max_grad_norm,
+        "ignore_data_skip": True,
+        "ddp_find_unused_parameters": config.critic_warmup_steps > 0,
+    }
+    return one_device_a_process(TrainingArguments(**arguments))

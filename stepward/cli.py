@@ -1,0 +1,143 @@
+"""The `stepward` command. Results go to standard output and everything else to standard error."""
+
+import logging
+import os
+import pkgutil
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import NoReturn
+
+from stepward.config.schema import Config, WarmupConfig
+from stepward.config.loading import find_config, load_config, settings_parser
+from stepward.errors import InputError
+from stepward.stages import stages
+from stepward.terminal import print_results, printable
+
+_ALL_STAGES = stages(Config(warmup=WarmupConfig(source="worked")))
+_FILE_COMMANDS = {
+    "score": ("Add the reward models' scores to rows with question and text or steps", "rewards.score:score"),
+    "grade": (
+        "Add the extracted answer and its verdict to rows with gold and response",
+        "stepward.file_commands:grade",
+    ),
+    "inspect": ("Print a problem file as Stepward reads it", "stepward.file_commands:inspect"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    _start_logging()
+    try:
+        options, overrides = _parser().parse_known_args(argv)
+        if options.command in _FILE_COMMANDS:
+            _run_file_command(options, overrides)
+        else:
+            _run_stage_command(options, overrides)
+    except InputError as error:
+        _fail(str(error), 2)
+    except FloatingPointError as error:
+        _fail(str(error), 1)
+    except KeyboardInterrupt:
+        _fail("Stopped. The same command goes on from the last finished stage or PPO checkpoint.", 130)
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _run_stage_command(options: Namespace, overrides: list[str]) -> None:
+    if options.help:
+        _print_stage_help(options.command)
+    config, folder = _resolve(options, overrides)
+    names, last = list(stages(config)), getattr(options, "until", options.command)
+    if last not in names:
+        raise InputError('warmup.source is "none", so there is no warm-up. Set it to "worked" or "own".')
+    names = names[: names.index(last) + 1] if options.command == "run" else [last]
+    with redirect_stdout(sys.stderr):  # libraries print
+        from stepward.pipeline import run_stages  # these import torch, which `--help` does without
+        from stepward.run import Run
+
+        redo = options.overwrite and options.command != "run"
+        results = run_stages(Run(config, folder), names, options.overwrite, redo)
+    if os.environ.get("RANK", "0") == "0":
+        print_results(results, folder)
+
+
+def _run_file_command(options: Namespace, overrides: list[str]) -> None:
+    arguments = [options.file]
+    if options.command == "score":
+        arguments += [*_resolve(options, overrides), options.prm, options.orm]
+    elif overrides:
+        raise InputError(f"`stepward {options.command}` takes one file, and not {overrides[0]}.")
+    pkgutil.resolve_name(_FILE_COMMANDS[options.command][1])(*arguments)
+
+
+def _resolve(options: Namespace, overrides: list[str]) -> tuple[Config, Path]:
+    """The config and the run folder. A named folder's own config stands in for a missing --config."""
+    folder = options.run_dir and Path(options.run_dir).expanduser()
+    saved = folder / "config.yaml" if folder and (folder / "config.yaml").is_file() else None
+    path = find_config(options.config or saved or "tiny")
+    if folder is None:
+        folder = path.parent if (path.parent / "stages").is_dir() else Path("runs") / path.stem
+    return load_config(path, overrides), folder
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def _parser() -> ArgumentParser:
+    parser = _Parser("stepward", description="Teach a small language model to reason, step by step.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    helps = {"run": "Run every stage that is not finished"} | {n: s.help for n, s in _ALL_STAGES.items()}
+    for name, text in helps.items():
+        command = commands.add_parser(name, help=text, add_help=False, allow_abbrev=False)
+        command.add_argument("-h", "--help", action="store_true")
+        _add_stage_options(command, name)
+    for name, (text, _) in _FILE_COMMANDS.items():
+        command = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
+        command.add_argument("file", help="JSON Lines, JSON, CSV, Excel or Parquet; - is standard input")
+        if name == "score":
+            _add_run_options(command)
+            command.add_argument("--prm", help="a saved PRM, instead of the run's")
+            command.add_argument("--orm", help="a saved ORM, instead of the run's")
+    return parser
+
+
+def _add_run_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", help="a YAML file, tiny, small or paper; default: the run's own, or tiny")
+    parser.add_argument("--run_dir", help="the run folder; default: runs/NAME, after the config")
+
+
+def _add_stage_options(parser: ArgumentParser, command: str) -> None:
+    _add_run_options(parser)
+    parser.add_argument("--overwrite", action="store_true", help="allow finished work to be replaced")
+    if command == "run":
+        parser.add_argument("--until", choices=list(_ALL_STAGES), default="ppo", help="the last stage to run")
+
+
+def _print_stage_help(command: str) -> NoReturn:
+    parser = settings_parser(
+        prog=f"stepward {command}",
+        usage="%(prog)s [--config FILE] [--run_dir DIR] [--seed N] [--SECTION.KEY VALUE ...]",
+        description="The defaults below hold where the config file says nothing.",
+    )
+    _add_stage_options(parser, command)
+    parser.print_help()
+    sys.exit(0)
+
+
+def _start_logging() -> None:
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    for package in ("stepward", "rewards", "selection", "rl"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    print(f"stepward: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

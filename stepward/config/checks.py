@@ -1,0 +1,73 @@
+"""What types alone cannot say about a config: ranges, and settings that clash."""
+
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any, get_args
+
+from stepward.config.schema import Config, PPOConfig, Range
+from stepward.errors import InputError
+
+
+def check_config(config: Config) -> None:
+    check_ranges(config)
+    check_ppo(config.ppo)
+    for is_wrong, message in _clashes(config):
+        if is_wrong:
+            raise InputError(message)
+
+
+def check_ranges(section: Any, prefix: str = "") -> None:
+    for entry in fields(section):
+        key, value = prefix + entry.name, getattr(section, entry.name)
+        if is_dataclass(value):
+            check_ranges(value, f"{key}.")
+        elif value is not None:
+            for allowed in _ranges(entry.type):
+                if not allowed.holds(value):
+                    raise InputError(f"{key} is {value}. Set it to a number that is {allowed.words}.")
+
+
+def check_ppo(ppo: PPOConfig) -> None:
+    check_ranges(ppo, "ppo.")
+    batch = ppo.per_device_train_batch_size * ppo.gradient_accumulation_steps
+    for name in ("num_generations", "num_mini_batches"):
+        if batch % getattr(ppo, name):
+            raise InputError(
+                f"ppo.{name} is {getattr(ppo, name)}, which does not divide the {batch} responses of an "
+                "update (ppo.per_device_train_batch_size times ppo.gradient_accumulation_steps). "
+                "Change one of the three."
+            )
+
+
+def _ranges(annotation: Any) -> Iterator[Range]:
+    for argument in get_args(annotation):
+        if isinstance(argument, Range):
+            yield argument
+        else:
+            yield from _ranges(argument)
+
+
+def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
+    chains, model, reward = config.data.chains, config.model, config.reward
+    yield (
+        chains.min_operations > chains.max_operations,
+        f"data.chains.min_operations ({chains.min_operations}) is above data.chains.max_operations "
+        f"({chains.max_operations}). Lower the first or raise the second.",
+    )
+    yield (
+        model.model_name_or_path is None and config.warmup.source != "worked",
+        "There is no model.model_name_or_path, so the generator starts from random weights. "
+        'Name a pretrained model, or set warmup.source to "worked".',
+    )
+    yield (
+        model.scratch.hidden_size % (2 * model.scratch.num_attention_heads) != 0,
+        f"model.scratch.hidden_size ({model.scratch.hidden_size}) must be a multiple of twice "
+        f"model.scratch.num_attention_heads ({model.scratch.num_attention_heads}).",
+    )
+    yield not config.format.step_separator, 'format.step_separator is empty. Use "\\n" for a step a line.'
+    yield not config.select.strategies, "select.strategies is empty. Name at least one, such as [cot]."
+    yield (
+        reward.prm_weight == reward.orm_weight == reward.checker_weight == 0,
+        "reward.prm_weight, reward.orm_weight and reward.checker_weight are all 0, so PPO has nothing "
+        "to learn from. Set at least one above 0.",
+    )

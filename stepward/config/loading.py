@@ -1,0 +1,103 @@
+"""From a YAML file and dotted flags to a checked `Config`, and back to a file."""
+
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentError, ArgumentParser, set_parsing_settings
+
+from stepward.config.checks import check_config
+from stepward.config.schema import Config
+from stepward.errors import InputError
+from stepward.files import write_text
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("stepward", "torch", "transformers", "trl", "peft", "accelerate", "datasets", "math-verify")
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the configs inside the package, a checkout beside it.
+_PACKAGED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+
+def load_config(source: str | Path = "tiny", overrides: Sequence[str] = ()) -> Config:
+    """Read a config file or a packaged config, then apply flags such as `["--ppo.lam", "1"]`."""
+    path = find_config(source)
+    settings = _read_settings(path)
+    _reject_unknown(flatten(settings), f"{path}: unknown key ")
+    flags = [word[2:].split("=")[0].rstrip("+") for word in overrides if word.startswith("--")]
+    _reject_unknown(flags, "Unknown option --")
+    parser = settings_parser()
+    where = str(path)
+    try:
+        parsed = parser.parse_object(settings)
+        where = "On the command line"
+        parsed = parser.parse_args(list(overrides), namespace=parsed)
+    except ArgumentError as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"{where}: {reason}. `stepward run --help` lists the settings.") from error
+    config: Config = _build(parser.instantiate(parsed))
+    check_config(config)
+    return config
+
+
+def save_config(config: Config, path: Path) -> None:
+    header = {"format_version": FORMAT_VERSION, "versions": {name: version(name) for name in _LIBRARIES}}
+    write_text(path, yaml.safe_dump(header | asdict(config), sort_keys=False, allow_unicode=True))
+
+
+def settings_parser(**options: Any) -> ArgumentParser:
+    set_parsing_settings(docstring_parse_attribute_docstrings=True)
+    parser = ArgumentParser(exit_on_error=False, allow_abbrev=False, **options)
+    parser.add_class_arguments(Config)
+    return parser
+
+
+def find_config(source: str | Path) -> Path:
+    for path in (Path(source).expanduser(), _PACKAGED / f"{source}.yaml"):
+        if path.is_file():
+            return path
+    names = ", ".join(sorted(path.stem for path in _PACKAGED.glob("*.yaml")))
+    raise InputError(f"There is no config file {source}. Give --config a YAML file, or one of: {names}.")
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings by their dotted keys."""
+    flat: dict[str, Any] = {}
+    for name, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            flat |= flatten(value, f"{prefix}{name}.")
+        else:
+            flat[f"{prefix}{name}"] = value
+    return flat
+
+
+def _build(parsed: Any) -> Config:
+    return Config(**{name: parsed[name] for name in Config.__dataclass_fields__})
+
+
+def _read_settings(path: Path) -> dict[str, Any]:
+    try:
+        settings = yaml.safe_load(path.read_bytes()) or {}
+    except (yaml.YAMLError, OSError, RecursionError) as error:
+        reason = " ".join(str(error).split()).replace('in "<byte string>",', "at")
+        raise InputError(f"{path} cannot be read as YAML: {reason}. Mend it, and save as UTF-8.") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{path} must hold settings by name, such as `seed: 0`.")
+    settings.pop("versions", None)
+    if (found := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise InputError(f"{path} has format {found}; this Stepward reads {FORMAT_VERSION}. Upgrade it.")
+    # A section whose keys are all commented out reads as null.
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _reject_unknown(keys: Iterable[str], complaint: str) -> None:
+    known = flatten(asdict(Config()))
+    for key in keys:
+        if any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in known):
+            continue
+        close = difflib.get_close_matches(key, [*known, "config", "run_dir", "overwrite"], n=1)
+        advice = f"Did you mean {close[0]}?" if close else "`stepward run --help` lists the settings."
+        raise InputError(f"{complaint}{key}. {advice}")

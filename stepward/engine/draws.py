@@ -1,0 +1,90 @@
+"""What is asked of the sampler, what it gives back, and the draw of one token."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import TopKLogitsWarper, TopPLogitsWarper
+
+from stepward.engine.packing import Tokens
+
+
+@dataclass(frozen=True)
+class Decoding:
+    temperature: float = 1.0  # 0 is greedy
+    top_p: float = 1.0
+    top_k: int | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Tokens
+    max_new_tokens: int
+    seed: int  # its own, so that a sample does not depend on the batch or the process that draws it
+
+
+@dataclass(frozen=True)
+class Completion:
+    tokens: Tokens  # with the stop token, if one was drawn
+    logprobs: tuple[float, ...]  # under the distribution that each token was drawn from
+    finished: bool  # False when cut at the length limit
+    values: tuple[float, ...] = ()  # the value head's output before each token, if the sampler had one
+
+
+class Draft:
+    """A completion in the making."""
+
+    def __init__(self, request: Request, stop_ids: Collection[int]) -> None:
+        self.request = request
+        self.tokens: list[int] = []
+        self.logprobs: list[float] = []
+        self.values: list[float] = []
+        self.rng = np.random.default_rng(request.seed)
+        self._stop_ids = stop_ids
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.tokens) and self.tokens[-1] in self._stop_ids
+
+    @property
+    def done(self) -> bool:
+        return self.finished or len(self.tokens) >= self.request.max_new_tokens
+
+    def completion(self) -> Completion:
+        return Completion(tuple(self.tokens), tuple(self.logprobs), self.finished, tuple(self.values))
+
+
+def extend(drafts: list[Draft], logits: Tensor, decoding: Decoding) -> None:
+    """Draw the next token of each draft. logits: [B, V]."""
+    uniforms = torch.tensor([draft.rng.random() for draft in drafts], device=logits.device)
+    tokens, logprobs = draw(logits, uniforms, decoding)
+    if not logprobs.isfinite().all():
+        raise FloatingPointError(
+            "The model's logits are not finite. If it was tuned, lower the learning rate."
+        )
+    for draft, token, logprob in zip(drafts, tokens.tolist(), logprobs.tolist(), strict=True):
+        draft.tokens.append(token)
+        draft.logprobs.append(logprob)
+
+
+def draw(logits: Tensor, uniforms: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
+    """A token a row, with its log-prob. [B, V], [B] in [0, 1] -> [B], [B].
+
+    Inverts the cumulative distribution: one random number a row, where `multinomial` takes one a logit.
+    """
+    if decoding.temperature == 0:
+        return logits.argmax(-1), logits.log_softmax(-1).amax(-1)
+    logits = logits / decoding.temperature
+    if decoding.top_k is not None:
+        logits = TopKLogitsWarper(decoding.top_k)(None, logits)
+    if decoding.top_p < 1:
+        logits = TopPLogitsWarper(decoding.top_p)(None, logits)
+    probabilities = logits.softmax(-1)
+    cumulative = probabilities.cumsum(-1)
+    total = cumulative[:, -1:]
+    # Strictly below the total, or rounding could step past the last token that has any probability.
+    targets = (uniforms[:, None] * total).minimum(total.nextafter(torch.zeros_like(total)))
+    tokens = torch.searchsorted(cumulative, targets, right=True).clamp(max=logits.shape[1] - 1)
+    return tokens[:, 0], (probabilities.gather(1, tokens) / total)[:, 0].log()

@@ -1,0 +1,154 @@
+"""Sampling with continuous batching: a finished row is dropped at once, and a waiting prompt takes its place."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from peft import PeftModel
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from stepward.engine.attention import Layout, model_inputs
+from stepward.engine.cache import Cache, Decode, Prefill, Prefix
+from stepward.engine.draws import Completion, Decoding, Draft, Request, extend
+from stepward.engine.fallback import generate_drafts
+from stepward.engine.forward import enable_packing, next_token_logits, without_wrapper
+from stepward.engine.packing import shared_length
+from stepward.engine.weights import sampling_weights
+from stepward.machine import autocast
+from stepward.progress import progress_bar
+
+ValueHead = Callable[[Tensor], Tensor]  # [N, D] -> [N]
+
+_PREFILL_TOKENS = 4096  # bounds the activations of reading prompts
+
+
+@dataclass(frozen=True)
+class Sampler:
+    model: PreTrainedModel | PeftModel
+    stop_ids: Collection[int]
+    batch_size: int = 64
+    dtype: torch.dtype | None = None  # to compute in; by default that of the weights
+
+    @torch.no_grad()
+    def sample(
+        self,
+        requests: Sequence[Request],
+        decoding: Decoding,
+        value_head: ValueHead | None = None,
+        label: str | None = None,
+    ) -> list[Completion]:
+        """A completion for each request. Neighbouring requests share the work on what their prompts share."""
+        if not requests:
+            return []
+        model = without_wrapper(self.model)
+        dtype, rows = self.dtype or model.dtype, min(self.batch_size, len(requests))
+        drafts = enumerate(Draft(request, self.stop_ids) for request in requests)
+        completions: dict[int, Completion] = {}
+        was_training = model.training
+        try:
+            if enable_packing(model.eval()):
+                done = _Batch(model, requests, rows, decoding, value_head).run(drafts)
+            else:
+                done = generate_drafts(model, drafts, rows, decoding)
+            with (
+                sampling_weights(model, dtype, rows),
+                autocast(model.device, dtype),
+                progress_bar(label, len(requests), "response") as bar,
+            ):
+                for index, draft in done:
+                    completions[index] = draft.completion()
+                    bar.update()
+        finally:
+            model.train(was_training)
+        return [completions[index] for index in range(len(requests))]
+
+
+class _Batch:
+    """The sequences being decoded. The one at `live[i]` has row i of the cache."""
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        requests: Sequence[Request],
+        rows: int,
+        decoding: Decoding,
+        value_head: ValueHead | None,
+    ) -> None:
+        self.model, self.requests, self.rows = model, requests, rows
+        self.decoding, self.value_head = decoding, value_head
+        self.live: list[tuple[int, Draft]] = []
+        self.started = 0
+
+    def run(self, waiting: Iterator[tuple[int, Draft]]) -> Iterator[tuple[int, Draft]]:
+        cache = self._read_prefix()
+        while self.live or self.started < len(self.requests):
+            if count := self._admissible(cache):
+                self._prefill([next(waiting) for _ in range(count)], cache)
+            else:
+                self._decode(cache)
+            yield from self._retire(cache)
+
+    def _read_prefix(self) -> Cache:
+        prompts = [request.prompt for request in self.requests]
+        # Each prompt keeps a token of its own, whose output predicts the response's first token.
+        length = min(shared_length(min(prompts), max(prompts)), min(map(len, prompts)) - 1)
+        if not length:
+            return Cache(self.rows, [])
+        prefix = Prefix(prompts[0][:length], self.model.device)
+        self._hidden(prefix)
+        return Cache(self.rows, prefix.layers)
+
+    def _admissible(self, cache: Cache) -> int:
+        """How many waiting requests to start now: those with one prompt together, and not too few."""
+        free, waiting = self.rows - len(self.live), len(self.requests) - self.started
+        if free < min(waiting, max(1, self.rows // 8)):
+            return 0
+        prompts = [request.prompt for request in self.requests[self.started : self.started + self.rows + 1]]
+        count = tokens = 0
+        for index, prompt in enumerate(prompts[: min(free, waiting)]):
+            tokens += len(prompt) - (
+                shared_length(prompts[index - 1], prompt) if index else cache.prefix_length
+            )
+            if count and tokens > _PREFILL_TOKENS:
+                break
+            if index + 1 == waiting or prompts[index + 1] != prompt:
+                count = index + 1
+        # Waiting for room for all of a prompt's samples is not worth more than half of the rows.
+        return count or (min(free, waiting) if 2 * free >= self.rows else 0)
+
+    def _prefill(self, admitted: list[tuple[int, Draft]], cache: Cache) -> None:
+        drafts = [draft for _, draft in admitted]
+        prompts = [draft.request.prompt[cache.prefix_length :] for draft in drafts]
+        layout = Prefill(prompts, cache, len(self.live), self.model.device)
+        self._extend(drafts, self._hidden(layout)[[path[-1] for path in layout.paths]])
+        self.live += admitted
+        self.started += len(admitted)
+
+    def _decode(self, cache: Cache) -> None:
+        drafts = [draft for _, draft in self.live]
+        tokens, lengths = [draft.tokens[-1] for draft in drafts], [_cached(d, cache) for d in drafts]
+        self._extend(drafts, self._hidden(Decode(tokens, lengths, cache, self.model.device)))
+
+    def _retire(self, cache: Cache) -> Iterator[tuple[int, Draft]]:
+        for row in reversed(range(len(self.live))):
+            if self.live[row][1].done:
+                yield self.live[row]
+                last = self.live.pop()
+                if row < len(self.live):
+                    cache.move(len(self.live), row, _cached(last[1], cache))
+                    self.live[row] = last
+
+    def _hidden(self, layout: Layout) -> Tensor:
+        return self.model.base_model(**model_inputs(layout)).last_hidden_state[0]
+
+    def _extend(self, drafts: list[Draft], hidden: Tensor) -> None:
+        extend(drafts, next_token_logits(self.model, hidden), self.decoding)
+        if self.value_head is not None:
+            for draft, value in zip(drafts, self.value_head(hidden).tolist(), strict=True):
+                draft.values.append(value)
+
+
+def _cached(draft: Draft, cache: Cache) -> int:
+    """Positions in a draft's row: all but the shared beginning and the token that was drawn last."""
+    return len(draft.request.prompt) - cache.prefix_length + len(draft.tokens) - 1

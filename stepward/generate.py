@@ -1,0 +1,26 @@
+"""The `generate` stage: solutions to the training problems, for the labeller."""
+
+from statistics import fmean
+from typing import Any
+
+from stepward.run import Run
+
+
+def generate(run: Run) -> dict[str, Any]:
+    config = run.config.generate
+    problems = run.problems.train[: config.num_problems]
+    groups = run.load_generator().solve(
+        problems, config.num_samples, run.decoding, run.seed("generate"), "generate"
+    )
+    solutions = [sample.solution for group in groups for sample in group]
+    run.write("solutions.jsonl", solutions)
+    verdicts = [solution.is_correct for solution in solutions if solution.is_correct is not None]
+    return {
+        "generate": {
+            "problems": len(problems),
+            "solutions": len(solutions),
+            "accuracy": fmean(verdicts) if verdicts else None,
+            "answered": fmean(solution.answer is not None for solution in solutions),
+            "truncated": fmean(solution.truncated for solution in solutions),
+        }
+    }

@@ -1,0 +1,120 @@
+"""The generator as the stages see it: problems in, split and checked solutions out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from stepward.answers import extract_answer, same_answer
+from stepward.config import FormatConfig
+from stepward.engine.draws import Completion, Decoding, Request
+from stepward.engine.packing import Tokens
+from stepward.engine.sampler import Sampler, ValueHead
+from stepward.errors import InputError
+from stepward.machine import spread
+from stepward.models import context_length
+from stepward.prompts import encode_prompt
+from stepward.records import Problem, Solution
+from stepward.seeds import derive_seed
+from stepward.steps import reply, split_steps
+
+
+@dataclass(frozen=True)
+class Task:
+    """A problem, and how a solution to it has begun."""
+
+    problem: Problem
+    begun: str = ""
+
+
+@dataclass(frozen=True)
+class Sample:
+    solution: Solution
+    prompt: Tokens
+    completion: Completion
+
+
+class Generator:
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        form: FormatConfig,
+        response_length: int,
+        batch_size: int = 64,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        self.tokenizer, self.form, self.response_length = tokenizer, form, response_length
+        self.sampler = Sampler(model, stop_ids(model, tokenizer), batch_size, dtype)
+        self._context = context_length(model.config)
+
+    def solve(
+        self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
+    ) -> list[list[Sample]]:
+        """`n` samples for each task. The processes of a launch share the work, and all get the whole result."""
+        samples = spread(lambda part: self.sample(part, n, decoding, seed, label=label), tasks)
+        return [samples[start : start + n] for start in range(0, len(samples), n)]
+
+    def sample(
+        self,
+        tasks: Sequence[Task | Problem],
+        n: int,
+        decoding: Decoding,
+        seed: int,
+        value_head: ValueHead | None = None,
+        label: str | None = None,
+    ) -> list[Sample]:
+        """`n` samples for each task, one task after another, in this process alone."""
+        begun = [task if isinstance(task, Task) else Task(task) for task in tasks]
+        requests: list[Request] = []
+        drawn: Counter[Task] = Counter()
+        for task in begun:  # a task that comes twice goes on counting, so its samples differ
+            requests += self._requests(task, range(drawn[task], drawn[task] + n), seed)
+            drawn[task] += n
+        completions = self.sampler.sample(requests, decoding, value_head, label)
+        return [
+            Sample(self._solution(begun[index // n], completion), requests[index].prompt, completion)
+            for index, completion in enumerate(completions)
+        ]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The text of a response, without its stop token, which need not be a special token."""
+        kept = [token for token in tokens if token not in self.sampler.stop_ids]
+        return str(self.tokenizer.decode(kept, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def _requests(self, task: Task, numbers: range, seed: int) -> list[Request]:
+        prompt = encode_prompt(task.problem.question, self.tokenizer, self.form)
+        require_room(task.problem, len(prompt), self.response_length, self._context)
+        begun = tuple(self.tokenizer.encode(task.begun, add_special_tokens=False)) if task.begun else ()
+        budget = max(1, self.response_length - len(begun))
+        seeds = (derive_seed(seed, task.problem.question, task.begun, number) for number in numbers)
+        prompt += begun
+        return [Request(prompt, budget, own_seed) for own_seed in seeds]
+
+    def _solution(self, task: Task, completion: Completion) -> Solution:
+        text = task.begun + self.decode(completion.tokens)
+        return read_solution(task.problem, text, self.form, truncated=not completion.finished)
+
+
+def read_solution(problem: Problem, text: str, form: FormatConfig, truncated: bool = False) -> Solution:
+    answer = extract_answer(reply(text))
+    steps = tuple(step.text for step in split_steps(text, form))
+    is_correct = None if problem.answer is None else same_answer(answer, problem.answer)
+    return Solution(problem.id, problem.question, text, steps, answer, is_correct, truncated)
+
+
+def stop_ids(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
+    """Every token that ends a response. Chat models often have more than one."""
+    saved = model.generation_config.eos_token_id
+    return frozenset({tokenizer.eos_token_id, *(saved if isinstance(saved, list) else [saved])} - {None})
+
+
+def require_room(problem: Problem, prompt_length: int, response_length: int, context: int | None) -> None:
+    if context is not None and prompt_length + response_length > context:
+        raise InputError(
+            f"Problem {problem.id} has a prompt of {prompt_length} tokens and a response may have "
+            f"{response_length}, but the model reads at most {context}. Lower sampling.response_length or "
+            "ppo.response_length, use fewer format.examples, or remove the problem."
+        )

@@ -1,0 +1,46 @@
+"""The device, the precision, and the other processes of a launch."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object
+
+from stepward.config.schema import Precision
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def on_cpu() -> bool:
+    return not torch.accelerator.is_available()
+
+
+def processes() -> PartialState:
+    """This process's device and rank. Outside `accelerate launch` it is the only process."""
+    return PartialState(cpu=on_cpu())
+
+
+def compute_dtype(precision: Precision) -> torch.dtype:
+    if precision == "auto":
+        return torch.bfloat16 if _computes_in_bfloat16() else torch.float32
+    return torch.bfloat16 if precision == "bfloat16" else torch.float32
+
+
+def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[object]:
+    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=dtype == torch.bfloat16)
+
+
+def spread(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
+    """Give each process a slice of the items, and all of them every result, in order."""
+    rank, size = processes().process_index, processes().num_processes
+    return gather_object(work(items[len(items) * rank // size : len(items) * (rank + 1) // size]))
+
+
+def _computes_in_bfloat16() -> bool:
+    if torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return on_cpu() and bool(features.get("avx512_bf16") or features.get("amx_bf16"))

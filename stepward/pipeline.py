@@ -1,0 +1,117 @@
+"""Running stages: which are needed, whether they may replace what is there, and in what order."""
+
+import gc
+import logging
+import os
+import pkgutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from stepward.config.loading import save_config
+from stepward.errors import InputError
+from stepward.ledger import Ledger
+from stepward.machine import processes
+from stepward.preflight import check_run
+from stepward.run import Run
+from stepward.stages import Stage
+
+logger = logging.getLogger(__name__)
+
+
+def run_stages(run: Run, names: Sequence[str], overwrite: bool = False, redo: bool = False) -> dict[str, Any]:
+    """Run those of the named stages that are not finished, and return the results of all of them.
+
+    `overwrite` lets a stage replace work that other settings or inputs made. `redo` runs the last stage
+    afresh even if nothing has changed.
+    """
+    if (
+        os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
+        or os.environ.get("ACCELERATE_USE_FSDP") == "true"
+    ):
+        raise InputError("DeepSpeed and FSDP are not supported. Launch with --config_file launch/ddp.yaml.")
+    ledger = Ledger(run)
+    wanted = [ledger.stages[name] for name in names]
+    _check_needs(ledger, wanted)
+    planned = _plan(ledger, wanted, overwrite, redo)
+    check_run(run, [stage.name for stage in planned])
+    with _sole_writer(run):
+        if planned and processes().is_main_process:
+            save_config(run.config, run.folder / "config.yaml")
+        for stage in wanted:
+            if stage in planned:
+                _run_stage(ledger, stage, redo and stage is wanted[-1])
+            else:
+                logger.info("%s: already finished.", stage.name)
+    return {key: value for stage in wanted for key, value in ledger.results(stage).items()}
+
+
+def _check_needs(ledger: Ledger, wanted: Sequence[Stage]) -> None:
+    """Stages that are read from, directly or not, but are not run now must be finished and up to date."""
+    needed = {name for stage in wanted for name in stage.needs}
+    for stage in reversed(ledger.stages.values()):
+        if stage.name in needed and stage not in wanted:
+            if not ledger.is_finished(stage):
+                raise InputError(
+                    f"The {stage.name} stage has not run in {ledger.run.folder}, and {wanted[-1].name} needs "
+                    f"it. Use `stepward run --until {wanted[-1].name}`, or another --run_dir."
+                )
+            if change := ledger.change(stage):
+                raise InputError(
+                    f"{wanted[-1].name} needs the {stage.name} stage of {ledger.run.folder}, which is out of "
+                    f"date: {change}. Undo that, or use `stepward run --until {wanted[-1].name} --overwrite`."
+                )
+            needed.update(stage.needs)
+
+
+def _plan(ledger: Ledger, wanted: Sequence[Stage], overwrite: bool, redo: bool) -> list[Stage]:
+    planned: list[Stage] = []
+    for stage in wanted:
+        remade = [earlier.name for earlier in planned if earlier.name in stage.needs]
+        change = f"{remade[0]} has to run first" if remade else ledger.change(stage)
+        if change and ledger.has_work(stage) and not overwrite:
+            raise InputError(
+                f"{ledger.run.folder} holds work of the {stage.name} stage, but {change}. "
+                "Pass --overwrite to replace it, or choose another --run_dir."
+            )
+        if change or not ledger.is_finished(stage) or (redo and stage is wanted[-1]):
+            planned.append(stage)
+    return planned
+
+
+def _run_stage(ledger: Ledger, stage: Stage, redo: bool) -> None:
+    logger.info("%s: %s.", stage.name, stage.help)
+    if processes().is_main_process:
+        ledger.begin(stage, afresh=redo or ledger.is_finished(stage) or ledger.change(stage) is not None)
+    processes().wait_for_everyone()
+    start = time.monotonic()
+    results = pkgutil.resolve_name(stage.function)(ledger.run)
+    if processes().is_main_process:
+        ledger.finish(stage, results, time.monotonic() - start)
+    processes().wait_for_everyone()
+    gc.collect()  # a trainer and its model refer to each other
+
+
+@contextmanager
+def _sole_writer(run: Run) -> Iterator[None]:
+    processes().wait_for_everyone()  # all have made their plan before the first one writes
+    lock = FileLock(run.folder / ".lock", timeout=0)
+    try:
+        if processes().is_main_process:
+            run.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+    except Timeout as error:
+        raise InputError(
+            f"Another run is writing to {run.folder}. Wait, or choose another --run_dir."
+        ) from error
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {run.folder}: {error.strerror}. Choose another --run_dir."
+        ) from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,71 @@
+"""Faults in the data and the models that can be found before any long work."""
+
+from collections.abc import Collection, Sequence
+
+from stepward.chains import Chain
+from stepward.errors import InputError
+from stepward.generator import require_room
+from stepward.models import check_model, context_length, load_architecture, load_tokenizer
+from stepward.prompts import encode_prompt
+from stepward.records import Problem
+from stepward.run import Run
+
+
+def check_run(run: Run, planned: Collection[str]) -> None:
+    _check_problems(run, planned)
+    config = run.config
+    users = {
+        "model": {"warmup"} if config.warmup.source != "none" else planned,
+        "prm": {"train-prm"},
+        "orm": {"train-orm"},
+    }
+    for section, stages in users.items():
+        settings = getattr(config, section)
+        if settings.model_name_or_path is not None and set(stages) & set(planned):
+            check_model(settings, section)
+    if config.model.model_name_or_path is not None and set(users["model"]) & set(planned):
+        _check_prompts(run, config.model.model_name_or_path)
+
+
+def _check_problems(run: Run, planned: Collection[str]) -> None:
+    config, train = run.config, run.problems.train
+    if "warmup" in planned and config.warmup.source == "worked" and not any(p.solution for p in train):
+        raise InputError(
+            f'warmup.source is "worked", but {config.data.train} has no worked solutions. Set it to "own" '
+            'or "none" with a pretrained model.model_name_or_path; --config small does so.'
+        )
+    if "label" in planned and config.label.labeller == "exact":
+        for problem in train:
+            if Chain.parse(problem.question) is None:
+                raise InputError(
+                    f'label.labeller is "exact", but problem {problem.id} of {config.data.train} is no '
+                    'arithmetic chain. Set label.labeller to "rollout".'
+                )
+    if "warmup" in planned and config.warmup.source == "own":
+        _require_gold(train, "training", 'warmup.source "own"')
+    if "label" in planned and config.label.labeller == "rollout":
+        _require_gold(train, "training", 'label.labeller "rollout"')
+    if "select" in planned:
+        _require_gold(run.problems.test, "test", "The select stage")
+    if "ppo" in planned and config.reward.checker_weight:
+        _require_gold(train, "training", "reward.checker_weight")
+
+
+def _require_gold(problems: Sequence[Problem], split: str, user: str) -> None:
+    if all(problem.answer is None for problem in problems):
+        raise InputError(
+            f"{user} needs gold answers, and the {split} problems have none. Add an answer column, or name "
+            "it with data.answer_column."
+        )
+
+
+def _check_prompts(run: Run, name: str) -> None:
+    """Try the prompt on the longest questions."""
+    config, splits = run.config, run.problems
+    tokenizer = load_tokenizer(name, config.model.model_revision)
+    context = context_length(load_architecture(name, config.model.model_revision))
+    response_length = max(config.sampling.response_length, config.ppo.response_length or 0)
+    problems = sorted((*splits.train, *splits.validation, *splits.test), key=lambda p: -len(p.question))
+    for problem in problems[:100]:
+        prompt = encode_prompt(problem.question, tokenizer, config.format)
+        require_room(problem, len(prompt), response_length, context)

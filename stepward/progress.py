@@ -1,0 +1,22 @@
+"""Progress bars, on standard error."""
+
+import os
+import sys
+from typing import NoReturn
+
+from tqdm import tqdm
+
+
+def progress_bar(label: str | None, total: int, unit: str, initial: int = 0) -> "tqdm[NoReturn]":
+    """A bar in the first process; none without a label. In a log file it is redrawn twice a minute."""
+    return tqdm(
+        desc=label,
+        total=total,
+        unit=unit,
+        initial=initial,
+        disable=label is None or os.environ.get("RANK", "0") != "0",
+        mininterval=0.2 if sys.stderr.isatty() else 30,
+        maxinterval=30,
+        smoothing=0.05,
+        dynamic_ncols=True,
+    )

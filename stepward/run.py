@@ -1,0 +1,81 @@
+"""A run: a config, the folder that its stages read and write, and what they load from the two."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from stepward.config import Config
+from stepward.engine.draws import Decoding
+from stepward.errors import InputError
+from stepward.files import write_lines
+from stepward.generator import Generator
+from stepward.machine import compute_dtype, processes
+from stepward.models import load_model, load_tokenizer
+from stepward.readers import read_rows
+from stepward.records import Solution
+from stepward.seeds import derive_seed
+from stepward.splits import Splits, load_splits
+
+Record = TypeVar("Record", bound=Solution)
+
+
+@dataclass(frozen=True)
+class Run:
+    config: Config
+    folder: Path
+
+    @cached_property
+    def problems(self) -> Splits:
+        return load_splits(self.config.data)
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return compute_dtype(self.config.precision)
+
+    @property
+    def decoding(self) -> Decoding:
+        sampling = self.config.sampling
+        return Decoding(sampling.temperature, sampling.top_p, sampling.top_k)
+
+    @property
+    def generator_source(self) -> tuple[str, str | None]:
+        """Name and revision of the generator that PPO starts from: the warmed-up one, if there is a warm-up."""
+        if self.config.warmup.source != "none":
+            return str(self.folder.resolve() / "warmup"), None
+        return str(self.config.model.model_name_or_path), self.config.model.model_revision
+
+    def seed(self, purpose: str) -> int:
+        return derive_seed(self.config.seed, purpose) % 2**32
+
+    def load_generator(self) -> Generator:
+        name, revision = self.generator_source
+        return self.as_generator(load_model(name, self.dtype, revision), load_tokenizer(name, revision))
+
+    def as_generator(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Generator:
+        sampling, model = self.config.sampling, model.to(processes().device)
+        form = self.config.format
+        return Generator(model, tokenizer, form, sampling.response_length, sampling.batch_size, self.dtype)
+
+    def write(self, name: str, records: Iterable[Any]) -> None:
+        if processes().is_main_process:
+            write_lines(self.folder / name, records)
+
+    def read(self, name: str, kind: type[Record]) -> list[Record]:
+        """The records of one of the run's files, which a user may have edited."""
+        names, records = {entry.name for entry in fields(kind)}, []
+        for row in read_rows(self.folder / name):
+            values: dict[str, Any] = {
+                key: tuple(value) if isinstance(value, list) else value
+                for key, value in row.fields.items()
+                if key in names
+            }
+            try:
+                records.append(kind(**values))
+            except (TypeError, ValueError) as error:
+                raise InputError(f"{row.where}: {error} Mend the row or remove it.") from error
+        return records

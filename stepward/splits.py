@@ -1,0 +1,91 @@
+"""Training, validation and test problems, with no question in two of them."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from stepward.chains import chain_problems
+from stepward.config import DataConfig
+from stepward.errors import InputError
+from stepward.readers import has_split, read_problems
+from stepward.records import Problem
+from stepward.seeds import derive_seed
+
+logger = logging.getLogger(__name__)
+
+CHAINS = "chains"
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: tuple[Problem, ...]
+    validation: tuple[Problem, ...]
+    test: tuple[Problem, ...]
+
+
+def load_splits(data: DataConfig) -> Splits:
+    """Read and split the problems. A limit keeps a random sample, which a larger limit extends."""
+    train = _read(data.train, "train", data)
+    has_own_test = data.test is None and data.train != CHAINS and has_split(data.train, "test")
+    if test_source := data.train if has_own_test else data.test:
+        test = _read(test_source, "test", data)
+        train = _without(train, test, "training", "test")
+    else:
+        test, train = _set_aside(train, data.holdout, None)
+    if data.validation:
+        validation = _without(_read(data.validation, "validation", data), test, "validation", "test")
+        train = _without(train, validation, "training", "validation")[: data.train_limit]
+    else:
+        validation, train = _set_aside(train[: data.train_limit], data.holdout, data.validation_limit)
+    splits = Splits(tuple(train), tuple(validation[: data.validation_limit]), tuple(test[: data.test_limit]))
+    if len(splits.train) < 2 or not splits.validation:
+        raise InputError(
+            f"{data.train} leaves {len(splits.train)} training and {len(splits.validation)} validation "
+            "problems once the test problems are set aside; 2 and 1 are the least. Add problems, raise "
+            "data.train_limit, or give data.test and data.validation questions of their own."
+        )
+    return splits
+
+
+def question_key(question: str) -> str:
+    """Two questions are the same when they differ only in letter case and white space."""
+    return "".join(question.casefold().split())
+
+
+def held_out_questions(questions: Iterable[str], share: float, seed: int) -> set[str]:
+    """The keys of a random share of the questions: at least one, and never all of two or more."""
+    keys = sorted(set(map(question_key, questions)), key=lambda key: derive_seed(seed, "labels", key))
+    return set(keys[: _share_of(len(keys), share)])
+
+
+def _read(source: str, split: str, data: DataConfig) -> list[Problem]:
+    """The distinct problems of a source, in an order that depends on the seed and not on the file."""
+    if source == CHAINS:
+        problems = chain_problems(data.chains, derive_seed(data.seed, split))
+    else:
+        problems = read_problems(
+            source, split=split, question_column=data.question_column, answer_column=data.answer_column
+        )
+    distinct = {question_key(problem.question): problem for problem in reversed(problems)}
+    if repeats := len(problems) - len(distinct):
+        logger.warning("%s: left out %d problems that repeat an earlier question.", source, repeats)
+    return [distinct[key] for key in sorted(distinct, key=lambda key: derive_seed(data.seed, key))]
+
+
+def _without(problems: Sequence[Problem], others: Sequence[Problem], name: str, other: str) -> list[Problem]:
+    taken = {question_key(problem.question) for problem in others}
+    kept = [problem for problem in problems if question_key(problem.question) not in taken]
+    if overlap := len(problems) - len(kept):
+        logger.warning("Left out %d %s problems that are also %s problems.", overlap, name, other)
+    return kept
+
+
+def _set_aside(
+    problems: list[Problem], share: float, limit: int | None
+) -> tuple[list[Problem], list[Problem]]:
+    aside = problems[: _share_of(len(problems), share)][:limit]
+    return aside, problems[len(aside) :]
+
+
+def _share_of(count: int, share: float) -> int:
+    return max(1, min(count - 1, round(share * count)))

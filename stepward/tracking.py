@@ -1,0 +1,49 @@
+"""A wandb run that asks nothing: without a login it goes on offline."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import wandb
+from requests.utils import get_netrc_auth
+
+from stepward.config import Config
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def wandb_run(config: Config, folder: Path, name: str) -> Iterator[wandb.Run]:
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def start(mode: str) -> wandb.Run:
+        return wandb.init(
+            project=config.wandb.project or os.environ.get("WANDB_PROJECT", "stepward"),
+            entity=config.wandb.entity,
+            name=os.environ.get("WANDB_NAME", name),
+            dir=os.environ.get("WANDB_DIR", folder),
+            config=asdict(config),
+            settings=wandb.Settings.model_validate({"mode": mode, "silent": True, "console": "off"}),
+        )
+
+    try:
+        run = start(wandb_mode(config.wandb.mode))
+    except wandb.Error as error:
+        logger.warning("wandb did not start (%s), so it goes on offline.", error)
+        run = start("offline")
+    if run.offline:
+        logger.info("wandb is offline. To upload: wandb login && wandb sync %s", Path(run.dir).parent)
+    elif not run.disabled:
+        logger.info("The curves are at %s", run.url)
+    with run:
+        yield run
+
+
+def wandb_mode(setting: str) -> str:
+    mode = os.environ.get("WANDB_MODE", "online") if setting == "auto" else setting
+    host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
+    has_login = os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE")
+    return "offline" if mode == "online" and not (has_login or get_netrc_auth(host)) else mode

@@ -1,0 +1,93 @@
+"""The `warmup` stage: supervised training of the generator, on worked solutions or on its own right ones."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from datasets import Dataset
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, set_seed
+from trl import SFTConfig, SFTTrainer
+
+from stepward.answers import extract_answer
+from stepward.engine.packing import Tokens
+from stepward.errors import InputError
+from stepward.models import load_model, load_tokenizer, peft_config, training_dtype
+from stepward.prompts import encode_prompt
+from stepward.records import Problem
+from stepward.run import Run
+from stepward.scratch import scratch_model, scratch_tokenizer
+from stepward.training import fit, one_device_a_process, supervised_arguments
+
+
+def warmup(run: Run) -> dict[str, Any]:
+    config = run.config
+    set_seed(run.seed("warmup"))
+    model, tokenizer = _starting_model(run)
+    pairs = _own(run, model, tokenizer) if config.warmup.source == "own" else _worked(run, tokenizer)
+    rows = [
+        {"input_ids": [*prompt, *response], "labels": [*[-100] * len(prompt), *response]}
+        for prompt, response in pairs
+    ]
+    if not rows:
+        raise InputError(
+            "The generator solved no training problem, so it has nothing to warm up on. Raise "
+            'warmup.num_samples, add format.examples, or set warmup.source to "worked".'
+        )
+    arguments = supervised_arguments(config.warmup, run.folder / "warmup", run.seed("warmup"), run.dtype)
+    is_pretrained = config.model.model_name_or_path is not None
+    trainer = SFTTrainer(
+        model,
+        one_device_a_process(
+            SFTConfig(**arguments, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
+        ),
+        train_dataset=Dataset.from_list(rows),
+        processing_class=tokenizer,
+        peft_config=peft_config(config.model) if is_pretrained else None,
+    )
+    result = fit(trainer, "warmup")
+    if trainer.is_world_process_zero():
+        # Merged, so that PPO's reference, its own adapter switched off, is the warmed-up model.
+        model = trainer.model.merge_and_unload() if trainer.model is not model else model
+        model.config.use_cache = True
+        model.save_pretrained(run.folder / "warmup")
+        tokenizer.save_pretrained(run.folder / "warmup")
+    return {"warmup": {"examples": len(rows), **result}}
+
+
+def _starting_model(run: Run) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    settings = run.config.model
+    if (name := settings.model_name_or_path) is None:
+        tokenizer = scratch_tokenizer()
+        return scratch_model(settings.scratch, tokenizer), tokenizer
+    model = load_model(name, training_dtype(settings, run.dtype), settings.model_revision)
+    return model, load_tokenizer(name, settings.model_revision)
+
+
+def _worked(run: Run, tokenizer: PreTrainedTokenizerBase) -> Iterable[tuple[Tokens, Tokens]]:
+    form = run.config.format
+    for problem in run.problems.train:
+        if problem.solution:
+            text = form.step_separator.join(_worked_lines(problem))
+            response = (*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id)
+            yield encode_prompt(problem.question, tokenizer, form), response
+
+
+def _worked_lines(problem: Problem) -> list[str]:
+    lines = [line for line in (problem.solution or "").splitlines() if line.strip()]
+    has_answer_line = lines[-1].startswith("Answer:") and extract_answer(lines[-1]) is not None
+    return lines if has_answer_line or problem.answer is None else [*lines, f"Answer: {problem.answer}"]
+
+
+def _own(
+    run: Run, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+) -> Iterable[tuple[Tokens, Tokens]]:
+    """The distinct samples that end, reach the right answer, and reason on the way."""
+    problems = [problem for problem in run.problems.train if problem.answer is not None]
+    groups = run.as_generator(model, tokenizer).solve(
+        problems, run.config.warmup.num_samples, run.decoding, run.seed("warmup"), "warmup: sampling"
+    )
+    return dict.fromkeys(
+        (sample.prompt, sample.completion.tokens)
+        for group in groups
+        for sample in group
+        if sample.solution.is_correct and sample.completion.finished and len(sample.solution.steps) > 1
+    )
