@@ -16,9 +16,8 @@ sampling:
 warmup:
   source: worked
   learning_rate: 3.0e-3
-  lr_scheduler_type: cosine
-  max_steps: 700
-  per_device_train_batch_size: 32
+  max_steps: 1600
+  per_device_train_batch_size: 16
 
 generate:
   num_problems: 6000
@@ -31,8 +30,8 @@ label:
 # Both reward models start from the warmed-up generator.
 prm: &reward_model
   learning_rate: 2.0e-3
-  max_steps: 500
-  per_device_train_batch_size: 32
+  max_steps: 1000
+  per_device_train_batch_size: 16
 orm: *reward_model
 
 ppo:

@@ -224,7 +224,7 @@ def _training_arguments(plan: Plan, output_dir: Path, dtype: torch.dtype) -> Tra
         "max_steps": plan.updates * steps,
         "logging_steps": steps,
         "save_steps": config.save_steps * steps,
-        "save_total_limit": config.save_total_limit,
+        "save_total_limit": max(2, config.save_total_limit),  # the best and the last
         "warmup_steps": config.warmup_steps * steps,
         "lr_scheduler_type": config.lr_scheduler_type,
         "max_grad_norm": config.max_grad_norm,

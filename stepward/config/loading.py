@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from stepward.config.checks import check_config
 from stepward.config.schema import Config
 from stepward.errors import InputError
 from stepward.files import write_text
+from stepward.readers.encoding import decode
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("stepward", "torch", "transformers", "trl", "peft", "accelerate", "datasets", "math-verify")
@@ -26,7 +27,7 @@ def load_config(source: str | Path = "tiny", overrides: Sequence[str] = ()) -> C
     """Read a config file or a packaged config, then apply flags such as `["--ppo.lam", "1"]`."""
     path = find_config(source)
     settings = _read_settings(path)
-    _reject_unknown(flatten(settings), f"{path}: unknown key ")
+    _reject_unknown((key for key, value in flatten(settings).items() if value != {}), f"{path}: unknown key ")
     flags = [word[2:].split("=")[0].rstrip("+") for word in overrides if word.startswith("--")]
     _reject_unknown(flags, "Unknown option --")
     parser = settings_parser()
@@ -38,7 +39,10 @@ def load_config(source: str | Path = "tiny", overrides: Sequence[str] = ()) -> C
     except ArgumentError as error:
         reason = " ".join(str(error).split())
         raise InputError(f"{where}: {reason}. `stepward run --help` lists the settings.") from error
-    config: Config = _build(parser.instantiate(parsed))
+    sections = parser.instantiate(parsed)
+    config = Config(**{entry.name: sections[entry.name] for entry in fields(Config)})
+    # A shell passes \n as two characters, and so does YAML outside double quotes.
+    config.format.step_separator = config.format.step_separator.replace("\\n", "\n")
     check_config(config)
     return config
 
@@ -74,16 +78,24 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _build(parsed: Any) -> Config:
-    return Config(**{name: parsed[name] for name in Config.__dataclass_fields__})
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that stands twice, where YAML would silently drop the first, a whole section perhaps."""
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        names = [key.value for key, _ in node.value]
+        for index, (key, _) in enumerate(node.value):
+            if key.value in names[:index] and not getattr(node, "is_merged", False):
+                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value}")
+        vars(node)["is_merged"] = True  # from here on it also holds the keys of `<<`, which may be overridden
+        super().flatten_mapping(node)
 
 
 def _read_settings(path: Path) -> dict[str, Any]:
     try:
-        settings = yaml.safe_load(path.read_bytes()) or {}
+        settings = yaml.load(decode(path.read_bytes(), str(path)), _Loader) or {}
     except (yaml.YAMLError, OSError, RecursionError) as error:
-        reason = " ".join(str(error).split()).replace('in "<byte string>",', "at")
-        raise InputError(f"{path} cannot be read as YAML: {reason}. Mend it, and save as UTF-8.") from error
+        reason = " ".join(str(error).split()).replace('in "<unicode string>",', "at")
+        raise InputError(f"{path} cannot be read as YAML: {reason}. Mend it.") from error
     if not isinstance(settings, dict):
         raise InputError(f"{path} must hold settings by name, such as `seed: 0`.")
     settings.pop("versions", None)
@@ -96,8 +108,10 @@ def _read_settings(path: Path) -> dict[str, Any]:
 def _reject_unknown(keys: Iterable[str], complaint: str) -> None:
     known = flatten(asdict(Config()))
     for key in keys:
-        if any(f"{key}.".startswith(f"{name}.") or name.startswith(f"{key}.") for name in known):
+        if any(f"{key}.".startswith(f"{name}.") for name in known):
             continue
+        if inside := [name for name in known if name.startswith(f"{key}.")]:
+            raise InputError(f"{complaint}{key}. That is a section: set one of its keys, such as {inside[0]}.")
         close = difflib.get_close_matches(key, [*known, "config", "run_dir", "overwrite"], n=1)
         advice = f"Did you mean {close[0]}?" if close else "`stepward run --help` lists the settings."
         raise InputError(f"{complaint}{key}. {advice}")

@@ -39,7 +39,7 @@ class ChainsConfig:
     """Fewest additions and subtractions in a problem."""
     max_operations: Count = 6
     """Most additions and subtractions in a problem."""
-    carry_slip: Probability = 0.3
+    carry_slip: Probability = 0.2
     """Chance that a warm-up example forgets a carry."""
     borrow_slip: Probability = 0.6
     """Chance that a warm-up example forgets a borrow."""
@@ -120,11 +120,11 @@ class ScratchConfig:
 
     hidden_size: Count = 96
     """Width of the model."""
-    intermediate_size: Count = 256
+    intermediate_size: Count = 128
     """Width of the feed-forward layers."""
-    num_hidden_layers: Count = 3
+    num_hidden_layers: Count = 4
     """Depth of the model."""
-    num_attention_heads: Count = 4
+    num_attention_heads: Count = 6
     """Heads in a layer."""
 
 

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXTRAS := $(shell [ "$$(uname -s)" = Linux ] && echo dev,deepspeed || echo dev)
+
+.PHONY: install demo test bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	sh scripts/install-torch.sh $(BIN)/python >&2
+	$(BIN)/python -m pip install --quiet --editable '.[$(EXTRAS)]' >&2
+	touch $@
+
+demo: install
+	$(BIN)/stepward run --config tiny --overwrite
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+# TRL's last release with a PPO trainer, in an environment of its own that borrows all else from .venv.
+.venv-peer/installed: .venv/installed
+	$(PYTHON) -m venv .venv-peer
+	.venv-peer/bin/python -m pip install --quiet --no-deps trl==1.12.0 >&2
+	$(BIN)/python -c 'import site; print(*site.getsitepackages(), sep="\n")' \
+		> "$$(.venv-peer/bin/python -c 'import site; print(site.getsitepackages()[0])')/borrowed.pth"
+	touch $@
+
+bench: .venv-peer/installed
+	$(BIN)/python -m benchmarks --peer .venv-peer/bin/python $(BENCH_FLAGS)

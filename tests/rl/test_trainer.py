@@ -1,0 +1,310 @@
+import copy
+import json
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from peft import LoraConfig
+from torch.testing import assert_close
+from transformers import AutoModelForTokenClassification, GenerationConfig
+
+from rewards import PRM
+from rl import PPOConfig, PPOTrainer, Reward, RewardConfig, actor_critic
+from rl.actor_critic import ActorCritic, Episode, response_logprobs
+from rl.experience import episodes_of, predict, reward_parts, step_ends
+from rl.schedule import Plan
+from stepward.engine.draws import Completion, Request
+from stepward.generator import Sample
+from stepward.records import Problem
+from stepward.scratch import scratch_tokenizer
+from tests.parts import ByText, Constant, bpe_tokenizer, random_model, solution
+
+PROBLEMS = [Problem(str(n), f"What is {n}{'?' * n}", "1") for n in range(6)]
+TOKENIZER = bpe_tokenizer()
+A, B, SEP, C = (TOKENIZER.encode(char)[0] for char in "ab\nc")
+EOS = TOKENIZER.eos_token_id
+CONFIG = PPOConfig(
+    total_episodes=16,
+    per_device_train_batch_size=4,
+    gradient_accumulation_steps=2,
+    num_generations=2,
+    response_length=10,
+    temperature=0.8,
+    learning_rate=1e-3,
+)
+LORA = LoraConfig(r=4, target_modules="all-linear", task_type="CAUSAL_LM")
+
+
+class Vowels:
+    """A PRM that likes steps with many vowels."""
+
+    def score(self, questions, solutions):
+        return [[sum(map(step.count, "aeiou")) / len(step) for step in steps] for steps in solutions]
+
+
+def trainer_for(
+    folder, model=None, reward=None, tokenizer=TOKENIZER, lora=False, precision="float32", **settings
+):
+    return PPOTrainer(
+        model or random_model(vocab_size=400, eos_token_id=list(range(2, 40))),
+        tokenizer,
+        reward or Reward(RewardConfig(orm_weight=0, shaping="raw"), Vowels()),
+        PROBLEMS,
+        config=replace(CONFIG, **settings),
+        output_dir=folder,
+        peft_config=copy.deepcopy(LORA) if lora else None,
+        precision=precision,
+    )
+
+
+def curves(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def scripted(trainer, responses, prompt=(5, EOS, 6)):
+    """Samples with the given tokens, and with the log-probs that the policy gives them."""
+    samples = []
+    for tokens in responses:
+        with torch.no_grad():
+            logprobs, _ = trainer.model([Episode(prompt, tuple(tokens))])
+        finished = tokens[-1] in trainer.generator.sampler.stop_ids
+        completion = Completion(tuple(tokens), tuple(logprobs.tolist()), finished)
+        samples.append(
+            Sample(solution(trainer.generator.decode(tokens), truncated=not finished), prompt, completion)
+        )
+    return samples
+
+
+def parts_of(trainer, samples):
+    predictions = predict(samples, trainer.model, trainer.reference, trainer.config)
+    earnings, ends = trainer.reward([s.solution for s in samples]), step_ends(samples, trainer.generator)
+    return reward_parts(samples, earnings, ends, predictions, trainer.config)
+
+
+def gradients(trainer, samples):
+    loss = trainer.learn(trainer.model, trainer.collect(samples, 0))
+    return loss, {name: p.grad for name, p in trainer.model.named_parameters() if p.requires_grad}
+
+
+def test_scores_land_on_separator_and_stop_token_and_never_on_padding(tmp_path):
+    reward = Reward(RewardConfig(orm_weight=0, shaping="raw"), ByText({"ab": 0.25, "c": 0.5}, default=0))
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, kl_coef=0, lam=1)
+    samples = scripted(trainer, [[A, B, SEP, C, EOS], [A] * 5 + [EOS]])
+    assert parts_of(trainer, samples)["prm"][0].tolist() == [0, 0, 0.25, 0, 0.5, 0]
+    assert trainer.collect(samples, 0).returns[0].tolist() == [0.75, 0.75, 0.75, 0.5, 0.5, 0]
+
+
+def test_the_orm_score_lands_on_the_last_token(tmp_path):
+    trainer = trainer_for(
+        tmp_path, random_model(vocab_size=400), Reward(RewardConfig(prm_weight=0), orm=Constant(0.5))
+    )
+    answer = TOKENIZER.encode("Answer: 1")
+    placed = parts_of(trainer, scripted(trainer, [[*answer, EOS], [A, SEP, *answer, SEP, EOS]]))["orm"]
+    assert placed.nonzero().tolist() == [[0, len(answer)], [1, len(answer) + 3]]
+    assert placed.sum(1).tolist() == [0.5, 0.5]
+
+
+def test_only_a_response_without_any_stop_token_is_penalised(tmp_path):
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400, eos_token_id=[7, 9]), missing_eos_penalty=2)
+    samples = scripted(trainer, [[A, 7], [A, B, 9], [A, B, C]])
+    assert parts_of(trainer, samples)["missing_eos"].tolist() == [[0, 0, 0], [0, 0, 0], [0, 0, -2]]
+
+
+def test_a_prm_with_another_vocabulary_scores_the_text(tmp_path):
+    characters = scratch_tokenizer()
+    prm = PRM(
+        random_model("qwen2", len(characters), AutoModelForTokenClassification, num_labels=2), characters
+    )
+    trainer = trainer_for(
+        tmp_path, random_model(vocab_size=400), Reward(RewardConfig(orm_weight=0, shaping="raw"), prm)
+    )
+    steps = [TOKENIZER.encode(text) for text in ("Add 12.\n", "So 12+5=17\n", "Answer: 17")]
+    placed = parts_of(trainer, scripted(trainer, [[*steps[0], *steps[1], *steps[2], EOS]]))["prm"][0]
+    ends = [len(steps[0]) - 1, len(steps[0]) + len(steps[1]) - 1, len(placed) - 1]
+    assert placed.nonzero().flatten().tolist() == ends
+    assert placed[ends].tolist() == pytest.approx(
+        prm.score(["q"], [["Add 12.", "So 12+5=17", "Answer: 17"]])[0]
+    )
+
+
+def test_a_pad_token_that_is_the_stop_token_changes_nothing(tmp_path):
+    results = []
+    for pad in ("<pad>", "</s>"):
+        tokenizer = bpe_tokenizer()
+        tokenizer.pad_token = pad
+        model = random_model(vocab_size=400)
+        model.config.pad_token_id = tokenizer.pad_token_id
+        trainer = trainer_for(tmp_path, model, tokenizer=tokenizer)
+        samples = scripted(trainer, [[A, B, EOS], [C, SEP, A, B, EOS]])
+        assert trainer.collect(samples, 0).is_response[0].tolist() == [True, True, True, False, False]
+        results.append(gradients(trainer, samples))
+    assert_close(*results)
+    assert (
+        scripted(trainer, [[A]], (5, EOS, 6))[0].completion != scripted(trainer, [[A]], (5, 6))[0].completion
+    )
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "granite", "gemma2", "bloom"])
+@torch.no_grad()
+def test_a_longer_neighbour_does_not_shift_logprobs_or_values(architecture):
+    network = random_model(architecture)
+    logits = network(torch.tensor([[3, 4, 5, 6]])).logits[0, 1:3] / 0.7
+    model = ActorCritic(network, 0.7, torch.float32, separate_critic=False)
+    model.critic.head.weight.normal_()
+    short, long = Episode((3, 4), (5, 6)), Episode(tuple(range(10, 18)), (5, 6))
+    alone, behind = model([short]), model([long, short])
+    assert_close(alone, tuple(output[2:] for output in behind), atol=1e-5, rtol=0)
+    assert_close(alone[0], logits.log_softmax(-1)[[0, 1], [5, 6]], atol=1e-5, rtol=0)
+
+
+def test_every_pass_uses_the_temperature(tmp_path):
+    model = random_model(vocab_size=2, pad_token_id=None, eos_token_id=None)
+    model.lm_head = torch.nn.Linear(32, 2)
+    model.lm_head.weight.data.zero_()
+    model.lm_head.bias.data = torch.tensor([0, math.log(2)])
+    with pytest.MonkeyPatch.context() as patch:  # the trial needs more than two tokens
+        patch.setattr(actor_critic, "has_plain_head", lambda _: True)
+        trainer = trainer_for(tmp_path, model, temperature=0.5)
+    (drawn,) = trainer.generator.sampler.sample([Request((0,), 1, seed=0)], trainer.decoding)
+    episodes = [Episode((0,), drawn.tokens)]
+    old, new = drawn.logprobs[0], trainer.model(episodes)[0].item()
+    reference = response_logprobs(
+        trainer.reference, episodes, trainer.model.temperature, torch.float32
+    ).item()
+    assert drawn.tokens == (1,)
+    assert [old, new, reference] == pytest.approx([-0.2231] * 3, abs=1e-4)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "gemma2"])
+@pytest.mark.parametrize("lora", [False, True])
+@pytest.mark.parametrize("separate_critic", [False, True])
+def test_before_the_first_step_the_ratio_is_1_and_the_kl_0(tmp_path, architecture, lora, separate_critic):
+    dropouts = (
+        ["resid_pdrop", "embd_pdrop", "attn_pdrop"] if architecture == "gpt2" else ["attention_dropout"]
+    )
+    model = random_model(architecture, 400, **dict.fromkeys(dropouts, 0.4)).train()
+    model.generation_config = GenerationConfig(do_sample=True, top_k=2, repetition_penalty=1.5)
+    trainer = trainer_for(tmp_path, model, lora=lora, separate_critic=separate_critic)
+    trainer.model.critic.head.weight.data.normal_(std=0.1)
+    samples = trainer.roll_out(0)
+    old = predict(samples, trainer.model, trainer.reference, trainer.config)
+    logprobs, values = trainer.model.train()(episodes_of(samples))
+    assert (logprobs - old.logprobs[old.is_response]).abs().max() < 1e-5
+    assert (values - old.values[old.is_response]).abs().max() < 1e-5
+    assert old.kl.abs().max() < 1e-5
+
+
+@pytest.mark.parametrize("lora", [False, True])
+def test_in_bfloat16_the_ratio_is_still_1_and_the_samplers_gap_is_logged(tmp_path, lora):
+    model = random_model(vocab_size=400).to(torch.bfloat16 if lora else torch.float32)
+    settings = {"num_ppo_epochs": 1, "num_mini_batches": 1}
+    trainer_for(tmp_path, model, lora=lora, precision="bfloat16", **settings).train()
+    for row in curves(tmp_path):
+        assert (row["policy/ratio"], row["policy/clip_fraction"]) == (pytest.approx(1, abs=1e-5), 0)
+        assert 0 < row["policy/sampler_gap"] < 0.2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 8},
+        {"max_tokens_per_pass": 1},
+        {"chunk": 800},
+        {"checkpointing": True},
+    ],
+)
+def test_the_way_a_minibatch_is_cut_changes_no_gradient(tmp_path, settings, monkeypatch):
+    responses = [[EOS], [A, B, EOS], [C, SEP, A, SEP, B, B, EOS]]
+    whole = trainer_for(tmp_path, random_model(vocab_size=400))
+    expected = gradients(whole, scripted(whole, responses))
+    monkeypatch.setattr(actor_critic, "_LOGITS_PER_CHUNK", settings.pop("chunk", 1 << 24))
+    checkpointing = settings.pop("checkpointing", False)
+    cut = trainer_for(tmp_path, random_model(vocab_size=400), **settings)
+    if checkpointing:
+        cut.model.activation_checkpointing_enable()
+    assert_close(gradients(cut, scripted(cut, responses)), expected, atol=1e-5, rtol=1e-4)
+    assert expected[1]["policy.lm_head.weight"].abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("lora", [False, True])
+@pytest.mark.parametrize("separate_critic", [False, True])
+def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, separate_critic):
+    model = random_model(vocab_size=400, initializer_range=0.1)
+    episodes = [Episode((3, 4), (A, B, C))]
+    start = response_logprobs(model, episodes, 1, torch.float32)
+    settings = {"total_episodes": 400, "gradient_accumulation_steps": 1, "per_device_train_batch_size": 16}
+    trainer = trainer_for(
+        tmp_path,
+        model,
+        lora=lora,
+        separate_critic=separate_critic,
+        learning_rate=0.02,
+        kl_coef=0.001,
+        missing_eos_penalty=None,
+        gradient_checkpointing=separate_critic,
+        **settings,
+    )
+    trainer.train()
+    rows = curves(tmp_path)
+    assert [row["update"] for row in rows] == list(range(1, 26))
+    assert rows[-1]["reward/prm"] > rows[0]["reward/prm"] + 0.2
+    assert rows[-1]["policy/kl"] > 1
+    if lora:
+        with trainer.model.policy.disable_adapter():
+            assert_close(response_logprobs(trainer.model.policy, episodes, 1, torch.float32), start)
+    else:
+        assert_close(response_logprobs(trainer.reference, episodes, 1, torch.float32), start)
+
+
+@pytest.mark.parametrize("separate_critic", [False, True])
+def test_the_critics_warm_up_moves_the_critic_alone_at_its_own_rate(tmp_path, separate_critic):
+    settings = {"total_episodes": 8, "num_ppo_epochs": 1, "num_mini_batches": 1, "weight_decay": 0.1}
+    trainer = trainer_for(
+        tmp_path,
+        critic_warmup_steps=1,
+        critic_learning_rate=0.05,
+        separate_critic=separate_critic,
+        **settings,
+    )
+    trainer.train()
+    assert_close(trainer.model.policy.state_dict(), trainer.reference.state_dict(), atol=0, rtol=0)
+    assert trainer.model.critic.head.bias.abs().item() == pytest.approx(0.05, rel=1e-3)  # Adam's first step
+
+
+def test_without_a_kl_term_there_is_no_reference(tmp_path):
+    trainer = trainer_for(tmp_path, kl_coef=0)
+    trainer.train()
+    assert trainer.reference is None
+    assert {row["reward/kl"] for row in curves(tmp_path)} == {0}
+
+
+def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path):
+    trainer = trainer_for(tmp_path, total_episodes=40, save_steps=1, save_total_limit=1)
+    accuracies, weights = iter([0.1, 0.6, 0.3, 0.2, 0.0]), []
+
+    def evaluate():
+        weights.append(copy.deepcopy(trainer.model.state_dict()))
+        return {"validation/accuracy": next(accuracies)}
+
+    trainer.evaluate = evaluate
+    trainer.train()
+    assert sorted(path.name for path in tmp_path.glob("checkpoint-*")) == ["checkpoint-20", "checkpoint-8"]
+    assert trainer.load_best() == 2
+    assert_close(trainer.model.state_dict(), weights[1], atol=0, rtol=0)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_before_the_weights_change(tmp_path):
+    trainer = trainer_for(tmp_path, reward=Reward(RewardConfig(orm_weight=0), ByText(default=math.nan)))
+    with pytest.raises(FloatingPointError, match="not finite"):
+        trainer.train()
+    assert_close(trainer.model.policy.state_dict(), trainer.reference.state_dict(), atol=0, rtol=0)
+
+
+def test_the_plan_takes_every_problem_once_a_round_and_every_row_once_an_epoch():
+    plan = Plan(CONFIG, PROBLEMS, world_size=2, seed=0)
+    taken = [p.id for update in range(3) for rank in range(2) for p in plan.problems(update, rank)]
+    assert [sorted(taken[at : at + 6]) for at in range(0, 24, 6)] == [list("012345")] * 4
+    assert taken[:6] != taken[6:12]
+    assert sorted(plan.minibatch(0, 2) + plan.minibatch(0, 3)) == list(range(8))
+    assert (plan.batch_size, plan.updates, plan.steps_per_update) == (16, 1, 4)

@@ -1,0 +1,64 @@
+import pytest
+
+from stepward import InputError, load_config
+from stepward.config.loading import save_config
+
+
+def config_file(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "mine.yaml"
+    path.write_bytes(f"warmup: {{source: worked}}\n{text}".encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize("name", ["tiny", "small", "paper"])
+def test_a_packaged_config_survives_being_saved(name, tmp_path):
+    config = load_config(name, ["--format.chat_template_kwargs", "{enable_thinking: false}"])
+    save_config(config, tmp_path / "config.yaml")
+    assert load_config(tmp_path / "config.yaml") == config
+
+
+def test_flags_override_the_file_and_leave_the_rest():
+    config = load_config("tiny", ["--ppo.total_episodes", "640", "--reward.prm_weight=0.5", "--seed", "3"])
+    assert (config.ppo.total_episodes, config.reward.prm_weight, config.seed) == (640, 0.5, 3)
+    assert config.ppo.kl_coef == load_config("tiny").ppo.kl_coef == 0.01
+
+
+def test_values_as_people_type_them(tmp_path):
+    text = "ppo: {learning_rate: 1e-5, temperature: 1e0, lam: 1}\nreward:\nformat:\n  examples: [{question: a, solution: b}]"
+    config = load_config(config_file(tmp_path, text), ["--format.system_prompt", "End with Answer: N"])
+    assert (config.ppo.learning_rate, config.ppo.temperature, config.ppo.lam) == (1e-5, 1.0, 1.0)
+    assert config.format.examples[0].solution == "b"
+    assert config.format.system_prompt == "End with Answer: N"
+
+
+@pytest.mark.parametrize("separator", ["\\n\\n", "\n\n"])
+def test_a_separator_can_be_typed_on_the_command_line(separator):
+    assert load_config("tiny", ["--format.step_separator", separator]).format.step_separator == "\n\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_as_editors_save_them(tmp_path, encoding):
+    path = config_file(tmp_path, "format:\r\n  system_prompt: café\r\n", encoding)
+    assert load_config(path).format.system_prompt == "café"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ppo: {kl_coeff: 1}", r"mine\.yaml: unknown key ppo\.kl_coeff\. Did you mean ppo\.kl_coef\?"),
+        ("ppo: {lam: high}", r"mine\.yaml.*ppo\.lam"),
+        ("ppo: {lam: 2}", r"ppo\.lam is 2.*from 0 to 1"),
+        ("ppo: {lam: .nan}", r"ppo\.lam is nan"),
+        ("data: {test_limit: 0}", r"data\.test_limit is 0.*1 or more"),
+        ("ppo: {num_generations: 5}", r"ppo\.num_generations is 5, which does not divide the 64"),
+        ("reward: {prm_weight: 0, orm_weight: 0}", "all 0"),
+        ("reward: {shaping: best}", r"reward\.shaping"),
+        ("ppo: [", r"mine\.yaml cannot be read as YAML.*line 2"),
+        ("ppo: 3", r"mine\.yaml.*ppo"),
+        ("seed: 1\nseed: 2", r"mine\.yaml.*line 3.*seed"),
+        ("format_version: 99", "has format 99"),
+    ],
+)
+def test_a_bad_file_names_the_key_and_the_fix(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load_config(config_file(tmp_path, text))
