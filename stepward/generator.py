@@ -8,7 +8,7 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from stepward.answers import extract_answer, same_answer
-from stepward.config import FormatConfig
+from stepward.config.schema import FormatConfig, SamplingConfig
 from stepward.engine.draws import Completion, Decoding, Request
 from stepward.engine.packing import Tokens
 from stepward.engine.sampler import Sampler, ValueHead
@@ -43,7 +43,7 @@ class Generator:
         tokenizer: PreTrainedTokenizerBase,
         form: FormatConfig,
         response_length: int,
-        batch_size: int = 64,
+        batch_size: int = SamplingConfig.batch_size,
         dtype: torch.dtype | None = None,
     ) -> None:
         self.tokenizer, self.form, self.response_length = tokenizer, form, response_length

@@ -147,7 +147,7 @@ class SamplingConfig:
     """Draw from this many of the likeliest tokens."""
     response_length: Count = 256
     """Most tokens in a response."""
-    batch_size: Count = 64
+    batch_size: Count = 128
     """Responses decoded at once in a process, in PPO too. Changes speed and memory, not the samples."""
 
 

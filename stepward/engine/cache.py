@@ -8,7 +8,7 @@ from torch import Tensor
 from stepward.engine.attention import attention_bias
 from stepward.engine.packing import Packing, Tokens, padded, take
 
-_GROWTH = 64  # positions added to the rows when they run out
+_GROWTH = 32  # positions added to the rows when they run out
 
 
 class Cache:
@@ -17,16 +17,17 @@ class Cache:
     def __init__(self, rows: int, prefix: Sequence[Tensor]) -> None:
         self.prefix = prefix  # per layer [2, P, H, D]: keys and values
         self.prefix_length = prefix[0].shape[1] if prefix else 0
-        self._rows = rows
+        self.rows = rows  # may be lowered; each layer follows when it next grows
         self._layers: list[Tensor] = []  # per layer [2, rows, H, capacity, D]
 
     def layer(self, number: int, length: int, like: Tensor) -> Tensor:
         """A layer's rows up to `length` positions. `like` is a key, [N, H, D]. -> [2, rows, H, length, D]."""
         if number == len(self._layers):
-            self._layers.append(like.new_zeros(2, self._rows, like.shape[1], 0, like.shape[2]))
+            self._layers.append(like.new_zeros(2, self.rows, like.shape[1], 0, like.shape[2]))
         if (missing := length - self._layers[number].shape[3]) > 0:
             # Zeros, not empty memory: a masked position still takes part in a product, and 0 * NaN is NaN.
-            self._layers[number] = torch.nn.functional.pad(self._layers[number], (0, 0, 0, missing + _GROWTH))
+            kept = self._layers[number][:, : self.rows]
+            self._layers[number] = torch.nn.functional.pad(kept, (0, 0, 0, missing + _GROWTH))
         return self._layers[number][:, :, :, :length]
 
     def move(self, source: int, target: int, length: int) -> None:

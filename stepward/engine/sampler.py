@@ -8,6 +8,7 @@ from peft import PeftModel
 from torch import Tensor
 from transformers import PreTrainedModel
 
+from stepward.config.schema import SamplingConfig
 from stepward.engine.attention import Layout, model_inputs
 from stepward.engine.cache import Cache, Decode, Prefill, Prefix
 from stepward.engine.draws import Completion, Decoding, Draft, Request, extend
@@ -27,7 +28,7 @@ _PREFILL_TOKENS = 4096  # bounds the activations of reading prompts
 class Sampler:
     model: PreTrainedModel | PeftModel
     stop_ids: Collection[int]
-    batch_size: int = 64
+    batch_size: int = SamplingConfig.batch_size
     dtype: torch.dtype | None = None  # to compute in; by default that of the weights
 
     @torch.no_grad()
@@ -88,6 +89,8 @@ class _Batch:
             else:
                 self._decode(cache)
             yield from self._retire(cache)
+            # The few longest responses come last, and only their rows need to grow.
+            cache.rows = min(self.rows, len(self.live) + len(self.requests) - self.started)
 
     def _read_prefix(self) -> Cache:
         prompts = [request.prompt for request in self.requests]

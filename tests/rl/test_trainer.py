@@ -36,11 +36,11 @@ CONFIG = PPOConfig(
 LORA = LoraConfig(r=4, target_modules="all-linear", task_type="CAUSAL_LM")
 
 
-class Vowels:
-    """A PRM that likes steps with many vowels."""
+class Digits:
+    """A PRM that likes steps with many digits."""
 
     def score(self, questions, solutions):
-        return [[sum(map(step.count, "aeiou")) / len(step) for step in steps] for steps in solutions]
+        return [[sum(map(str.isdigit, step)) / len(step) for step in steps] for steps in solutions]
 
 
 def trainer_for(
@@ -49,7 +49,7 @@ def trainer_for(
     return PPOTrainer(
         model or random_model(vocab_size=400, eos_token_id=list(range(2, 40))),
         tokenizer,
-        reward or Reward(RewardConfig(orm_weight=0, shaping="raw"), Vowels()),
+        reward or Reward(RewardConfig(orm_weight=0, shaping="raw"), Digits()),
         PROBLEMS,
         config=replace(CONFIG, **settings),
         output_dir=folder,
@@ -239,7 +239,7 @@ def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, sep
         model,
         lora=lora,
         separate_critic=separate_critic,
-        learning_rate=0.02,
+        learning_rate=0.01,
         kl_coef=0.001,
         missing_eos_penalty=None,
         gradient_checkpointing=separate_critic,
