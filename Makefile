@@ -1,4 +1,5 @@
 PYTHON ?= python3
+GSM8K ?= ../shared/data/gsm8k
 BIN := .venv/bin
 EXTRAS := $(shell [ "$$(uname -s)" = Linux ] && echo dev,deepspeed || echo dev)
 
@@ -31,4 +32,4 @@ test: install
 	touch $@
 
 bench: .venv-peer/installed
-	$(BIN)/python -m benchmarks --peer .venv-peer/bin/python $(BENCH_FLAGS)
+	$(BIN)/python -m benchmarks --peer .venv-peer/bin/python --data "$(GSM8K)" $(BENCH_FLAGS)

@@ -230,13 +230,14 @@ def test_the_way_a_minibatch_is_cut_changes_no_gradient(tmp_path, settings, monk
 @pytest.mark.parametrize("lora", [False, True])
 @pytest.mark.parametrize("separate_critic", [False, True])
 def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, separate_critic):
-    model = random_model(vocab_size=400, initializer_range=0.1)
-    episodes = [Episode((3, 4), (A, B, C))]
+    model = random_model(vocab_size=len(scratch_tokenizer()), initializer_range=0.1)
+    episodes = [Episode((3, 4), (5, 6, 7))]
     start = response_logprobs(model, episodes, 1, torch.float32)
     settings = {"total_episodes": 400, "gradient_accumulation_steps": 1, "per_device_train_batch_size": 16}
     trainer = trainer_for(
         tmp_path,
         model,
+        tokenizer=scratch_tokenizer(),
         lora=lora,
         separate_critic=separate_critic,
         learning_rate=0.01,

@@ -1,0 +1,64 @@
+"""Our PPO on the benchmark's work, with the time of each phase."""
+
+from collections.abc import Callable
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from transformers import AutoModelForTokenClassification
+
+from benchmarks import workload as w
+from rewards import ORM
+from rl import PPOConfig, PPOTrainer, Reward, RewardConfig
+from stepward.models import load_model, load_tokenizer
+from stepward.prompts import encode_prompt
+
+
+def train(work: w.Workload, separate_critic: bool) -> dict[str, Any]:
+    tokenizer, problems = load_tokenizer(w.MODEL), work.ppo_problems()
+    row_length = max(len(encode_prompt(p.question, tokenizer, work.form)) for p in problems) + w.RESPONSE_LENGTH
+    config = PPOConfig(
+        total_episodes=w.PPO_UPDATES * w.PPO_EPISODES,
+        per_device_train_batch_size=w.PPO_EPISODES,
+        gradient_accumulation_steps=1,
+        max_tokens_per_pass=w.PPO_MICRO_BATCH * row_length,
+        num_generations=w.SAMPLES,
+        num_ppo_epochs=w.PPO_EPOCHS,
+        num_mini_batches=1,
+        response_length=w.RESPONSE_LENGTH,
+        temperature=w.TEMPERATURE,
+        learning_rate=w.PPO_LEARNING_RATE,
+        kl_coef=w.PPO_KL_COEF,
+        separate_critic=separate_critic,
+    )
+    scorer = load_model(w.MODEL, work.dtype, kind=AutoModelForTokenClassification, num_labels=2)
+    reward = Reward(RewardConfig(prm_weight=0, truncated="score"), orm=ORM(scorer.to(work.device), tokenizer))
+    result: dict[str, Any] = {}
+    phases: dict[str, float] = {}
+    with TemporaryDirectory() as folder:
+        policy = load_model(w.MODEL, torch.float32)
+        trainer = PPOTrainer(policy, tokenizer, reward, problems, config=config, output_dir=folder, form=work.form)
+        trainer.args.save_strategy = "no"
+        for name in ("roll_out", "reward", "collect", "learn"):
+            setattr(trainer, name, _timed_calls(getattr(trainer, name), phases, name))
+        with w.timed(result):
+            trainer.train()
+    lengths = [row["response/tokens"] for row in trainer.state.log_history if "update" in row]
+    return result | {
+        "response_tokens": sum(lengths) / len(lengths),
+        "phases": {
+            "sampling": phases["roll_out"],
+            "reward model": phases["reward"],
+            "reference and advantages": phases["collect"] - phases["reward"],
+            "forward and backward": phases["learn"],
+            "optimiser and logging": result["seconds"] - phases["roll_out"] - phases["collect"] - phases["learn"],
+        },
+    }
+
+
+def _timed_calls(function: Callable[..., Any], seconds: dict[str, float], name: str) -> Callable[..., Any]:
+    def call(*arguments: Any, **options: Any) -> Any:
+        with w.timed(seconds, name):
+            return function(*arguments, **options)
+
+    return call

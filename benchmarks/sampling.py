@@ -1,0 +1,91 @@
+"""Our sampler, transformers' `generate`, and the matrix products that bound them both."""
+
+from statistics import median
+from typing import Any
+
+import torch
+from transformers import CompileConfig, GenerationConfig, set_seed
+
+from benchmarks.workload import MODEL, RESPONSE_LENGTH, SAMPLES, TEMPERATURE, Workload, timed
+from stepward.engine.draws import Decoding, Request
+from stepward.engine.sampler import Sampler
+from stepward.engine.weights import sampling_weights
+from stepward.generator import Generator
+from stepward.models import load_model, load_tokenizer
+from stepward.prompts import encode_prompt
+
+
+def ours(work: Workload, prompts: int, response_length: int = RESPONSE_LENGTH) -> dict[str, float]:
+    generator, problems = _generator(work, response_length), work.problems(prompts)
+    result: dict[str, float] = {}
+    with timed(result):
+        samples = generator.sample(problems, SAMPLES, Decoding(TEMPERATURE), seed=0)
+    return result | {"tokens": sum(len(sample.completion.tokens) for sample in samples)}
+
+
+@torch.inference_mode()
+def generate(work: Workload, prompts: int, rows: int, cache: str) -> dict[str, float]:
+    """`cache` is "dynamic", "static", "compiled" (static, with `torch.compile`) or "continuous"."""
+    model, tokenizer = load_model(MODEL, work.dtype).to(work.device), load_tokenizer(MODEL)
+    encoded = sorted((list(encode_prompt(p.question, tokenizer, work.form)) for p in work.problems(prompts)), key=len)
+    inputs = [prompt for prompt in encoded for _ in range(SAMPLES)]
+    stop = tokenizer.eos_token_id
+    config = GenerationConfig(
+        do_sample=True, temperature=TEMPERATURE, top_k=0, max_new_tokens=RESPONSE_LENGTH, eos_token_id=stop, pad_token_id=stop
+    )
+    set_seed(0)
+    result: dict[str, float] = {}
+    with timed(result):
+        if cache == "continuous":
+            responses = _continuous(model, inputs, config)
+        else:
+            responses = _in_batches(model, tokenizer, inputs, config, rows, cache)
+    return result | {"tokens": sum(row.index(stop) + 1 if stop in row else len(row) for row in responses)}
+
+
+@torch.no_grad()
+def decode_step(work: Workload, rows: int) -> dict[str, float]:
+    """Milliseconds of a decode step in the middle of a response, and of its linear layers alone."""
+    generator = _generator(work, RESPONSE_LENGTH)
+    model, stamps = generator.sampler.model, dict[str, float]()
+    prompts = [encode_prompt(p.question, generator.tokenizer, work.form) for p in work.problems(rows // SAMPLES)]
+    endless = Sampler(model, stop_ids=(), batch_size=rows)
+    for length in (32, 96):  # the difference leaves out reading the prompts
+        requests = [Request(prompt, length, seed) for prompt in prompts for seed in range(SAMPLES)]
+        with timed(stamps, str(length)):
+            endless.sample(requests, Decoding(TEMPERATURE))
+
+    layers = [module for module in model.modules() if isinstance(module, torch.nn.Linear)]
+    inputs = [torch.randn(rows, layer.in_features, dtype=work.dtype, device=work.device) for layer in layers]
+    products: dict[str, float] = {}
+    with sampling_weights(model, work.dtype, rows):
+        for repeat in range(7):
+            with timed(products, str(repeat)):
+                for layer, states in zip(layers, inputs, strict=True):
+                    layer(states)
+    return {"step_ms": 1000 * (stamps["96"] - stamps["32"]) / 64, "products_ms": 1000 * median(products.values())}
+
+
+def _generator(work: Workload, response_length: int) -> Generator:
+    return Generator(load_model(MODEL, work.dtype).to(work.device), load_tokenizer(MODEL), work.form, response_length)
+
+
+def _in_batches(
+    model: Any, tokenizer: Any, inputs: list[list[int]], config: GenerationConfig, rows: int, cache: str
+) -> list[list[int]]:
+    if cache != "dynamic":
+        config.cache_implementation = "static"
+    if cache == "compiled":
+        config.compile_config = CompileConfig(mode="default")
+        config.compile_config._compile_all_devices = True
+    responses = []
+    for start in range(0, len(inputs), rows):
+        batch = tokenizer.pad({"input_ids": inputs[start : start + rows]}, padding_side="left", return_tensors="pt")
+        output = model.generate(**batch.to(model.device), generation_config=config)
+        responses += output[:, batch["input_ids"].shape[1] :].tolist()
+    return responses
+
+
+def _continuous(model: Any, inputs: list[list[int]], config: GenerationConfig) -> list[list[int]]:
+    outputs = model.generate_batch(inputs, generation_config=config, progress_bar=False)
+    return [output.generated_tokens for output in outputs.values()]

@@ -1,0 +1,44 @@
+"""A PRM that reads each solution once, beside one that reads each step's prefix as a sequence of its own."""
+
+import copy
+
+import torch
+from transformers import AutoModelForTokenClassification
+
+from benchmarks.workload import MODEL, Workload, timed
+from rewards import PRM
+from stepward.engine.packing import padded
+from stepward.models import load_model, load_tokenizer
+from stepward.readers import read_rows
+from stepward.steps import split_steps
+
+_PEER_ROWS = 8
+
+
+@torch.no_grad()
+def both(work: Workload, questions: int) -> dict[str, float]:
+    plain = load_model(MODEL, work.dtype, kind=AutoModelForTokenClassification, num_labels=2).to(work.device)
+    prm = PRM(copy.deepcopy(plain), load_tokenizer(MODEL))
+    rows = list(read_rows(work.data / "example_model_solutions.jsonl"))[:questions]
+    pairs = [
+        (row.get("question"), [step.text for step in split_steps(cell["solution"], work.form)])
+        for row in rows
+        for cell in row.fields.values()
+        if isinstance(cell, dict)
+    ]
+    result: dict[str, float] = {}
+    with timed(result, "ours"):
+        ours = [score for own in prm.score(*zip(*pairs, strict=True)) for score in own]
+    with timed(result, "peer"):
+        encoded = [prm.encode(*pair) for pair in pairs]
+        prefixes = [item.tokens[: at + 1] for item in encoded for at in item.read_at]
+        by_length, scores = sorted(prefixes, key=len), {}
+        for start in range(0, len(by_length), _PEER_ROWS):
+            batch = by_length[start : start + _PEER_ROWS]
+            right = plain(padded(batch, work.device), use_cache=False).logits.float().softmax(-1)[..., 1]
+            scores |= {prefix: right[row, len(prefix) - 1].item() for row, prefix in enumerate(batch)}
+    return result | {
+        "solutions": len(pairs),
+        "token_ratio": sum(map(len, prefixes)) / sum(len(item.tokens) for item in encoded),
+        "largest_difference": max(abs(scores[prefix] - own) for prefix, own in zip(prefixes, ours, strict=True)),
+    }
