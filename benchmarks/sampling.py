@@ -31,7 +31,12 @@ def generate(work: Workload, prompts: int, rows: int, cache: str) -> dict[str, f
     inputs = [prompt for prompt in encoded for _ in range(SAMPLES)]
     stop = tokenizer.eos_token_id
     config = GenerationConfig(
-        do_sample=True, temperature=TEMPERATURE, top_k=0, max_new_tokens=RESPONSE_LENGTH, eos_token_id=stop, pad_token_id=stop
+        do_sample=True,
+        temperature=TEMPERATURE,
+        top_k=0,
+        max_new_tokens=RESPONSE_LENGTH,
+        eos_token_id=stop,
+        pad_token_id=stop,
     )
     set_seed(0)
     result: dict[str, float] = {}
@@ -63,7 +68,10 @@ def decode_step(work: Workload, rows: int) -> dict[str, float]:
             with timed(products, str(repeat)):
                 for layer, states in zip(layers, inputs, strict=True):
                     layer(states)
-    return {"step_ms": 1000 * (stamps["96"] - stamps["32"]) / 64, "products_ms": 1000 * median(products.values())}
+    return {
+        "step_ms": 1000 * (stamps["96"] - stamps["32"]) / 64,
+        "products_ms": 1000 * median(products.values()),
+    }
 
 
 def _generator(work: Workload, response_length: int) -> Generator:

@@ -32,7 +32,7 @@ def both(work: Workload, questions: int) -> dict[str, float]:
     with timed(result, "peer"):
         encoded = [prm.encode(*pair) for pair in pairs]
         prefixes = [item.tokens[: at + 1] for item in encoded for at in item.read_at]
-        by_length, scores = sorted(prefixes, key=len), {}
+        by_length, scores = sorted(prefixes, key=len), dict[tuple[int, ...], float]()
         for start in range(0, len(by_length), _PEER_ROWS):
             batch = by_length[start : start + _PEER_ROWS]
             right = plain(padded(batch, work.device), use_cache=False).logits.float().softmax(-1)[..., 1]

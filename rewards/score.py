@@ -19,9 +19,7 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
     questions, solutions = [_question(row) for row in rows], [_steps(row, config.format) for row in rows]
     prm, orm = prm or _trained(folder / "prm"), orm or _trained(folder / "orm")
     if prm is None and orm is None:
-        raise InputError(
-            f"{folder} has no reward model. Name a trained run with --run_dir, or --prm and --orm."
-        )
+        raise InputError(f"{folder} has no reward model. Name a trained run with --run_dir, or --prm and --orm.")
     added: list[dict[str, Any]] = [dict.fromkeys(("step_scores", "prm_score", "orm_score")) for _ in rows]
     if prm is not None:
         step_scorer = PRM.load(prm, config.precision)
@@ -29,9 +27,7 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
             fields.update(step_scores=scores, prm_score=aggregate(scores, config.select.aggregate))
     if orm is not None:
         outcome_scorer = ORM.load(orm, config.precision)
-        for fields, outcome in zip(
-            added, outcome_scorer.score(questions, solutions, "score: orm"), strict=True
-        ):
+        for fields, outcome in zip(added, outcome_scorer.score(questions, solutions, "score: orm"), strict=True):
             fields.update(orm_score=outcome)
     print_rows(row.fields | fields for row, fields in zip(rows, added, strict=True))
 

@@ -58,9 +58,7 @@ def evaluate(run: Run) -> dict[str, Any]:
     results = {}
     for kind in (PRM, ORM):
         model = kind.load(run.folder / kind.kind, run.config.precision)
-        real, made = (
-            _measure(model, [s for s in held_out if bool(s.made) == flag]) for flag in (False, True)
-        )
+        real, made = (_measure(model, [s for s in held_out if bool(s.made) == flag]) for flag in (False, True))
         results[kind.kind] = real | {"made": {"accuracy": made["accuracy"], "count": made["count"]}}
     return results
 

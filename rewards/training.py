@@ -27,9 +27,7 @@ def labelled_examples(model: RewardModel, solutions: Sequence[LabelledSolution])
     examples, too_long = [], 0
     for solution in solutions:
         encoded = model.encode(solution.question, solution.steps)
-        known = {
-            at: t for at, t in zip(encoded.read_at, model.targets(solution), strict=True) if t is not None
-        }
+        known = {at: t for at, t in zip(encoded.read_at, model.targets(solution), strict=True) if t is not None}
         if not model.fits(encoded):
             too_long += 1
         elif known:

@@ -109,9 +109,7 @@ def prepare_policy(policy: PreTrainedModel | PeftModel) -> PreTrainedModel:
     network = without_wrapper(policy)
     disable_dropout_in_model(policy)
     for module in policy.modules():  # attention layers keep their dropout as a plain number
-        vars(module).update(
-            {k: 0.0 for k, v in vars(module).items() if "dropout" in k and isinstance(v, float)}
-        )
+        vars(module).update({k: 0.0 for k, v in vars(module).items() if "dropout" in k and isinstance(v, float)})
     if not enable_packing(network) and not has_plain_head(network):
         raise InputError(
             f"{type(network).__name__} changes its logits after the output layer in a way that PPO's "
@@ -133,9 +131,7 @@ def _choice_states(backbone: PreTrainedModel, episodes: Sequence[Episode]) -> Te
     return hidden_states(backbone, [e.inputs for e in episodes], [e.choices for e in episodes])
 
 
-def _logprobs(
-    network: PreTrainedModel, hidden: Tensor, episodes: Sequence[Episode], temperature: float
-) -> Tensor:
+def _logprobs(network: PreTrainedModel, hidden: Tensor, episodes: Sequence[Episode], temperature: float) -> Tensor:
     """Logits exist for one chunk at a time: the backward pass computes them again."""
 
     def of_chunk(states: Tensor, tokens: Tensor) -> Tensor:

@@ -22,9 +22,7 @@ def token_kl(logprobs: Tensor, reference_logprobs: Tensor, is_response: Tensor, 
     return -log_ratio if estimator == "k1" else log_ratio.expm1() - log_ratio
 
 
-def gae(
-    rewards: Tensor, values: Tensor, is_response: Tensor, gamma: float, lam: float
-) -> tuple[Tensor, Tensor]:
+def gae(rewards: Tensor, values: Tensor, is_response: Tensor, gamma: float, lam: float) -> tuple[Tensor, Tensor]:
     """Advantages and returns (Schulman et al. 2015, arXiv:1506.02438). [B, T] -> [B, T], [B, T].
 
     Every response is a whole episode, one that is cut at the length limit too: no value follows it.

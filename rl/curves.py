@@ -46,9 +46,7 @@ def rollout_metrics(
         # The mean surprise of sampled tokens estimates the entropy without bias, and needs no more logits.
         "policy/entropy": mean(-predictions.logprobs, is_response),
         "policy/sampler_gap": mean(predictions.sampler_gap.abs(), is_response),
-        "value/explained_variance": explained_variance(
-            experience.values, experience.returns, is_response, total
-        ),
+        "value/explained_variance": explained_variance(experience.values, experience.returns, is_response, total),
     }
     if mean(has_gold):
         metrics["accuracy"] = mean([bool(solution.is_correct) for solution in solutions], has_gold)

@@ -41,9 +41,7 @@ def ppo_loss(
     mask = batch.is_response
     logprobs = batch.logprobs if logprobs is None else unflatten(logprobs, mask)
     policy, policy_clips = policy_loss(logprobs, batch.logprobs, batch.advantages, mask, config.cliprange)
-    value, value_clips = value_loss(
-        unflatten(values, mask), batch.values, batch.returns, mask, config.cliprange_value
-    )
+    value, value_clips = value_loss(unflatten(values, mask), batch.values, batch.returns, mask, config.cliprange_value)
     sums = {
         "tokens": mask.sum(),
         "policy/loss": policy,

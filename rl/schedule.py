@@ -63,9 +63,7 @@ class Plan:
     def _groups(self) -> int:
         """Problems in an update, in one process."""
         config = self.config
-        return (
-            config.per_device_train_batch_size * config.gradient_accumulation_steps // config.num_generations
-        )
+        return config.per_device_train_batch_size * config.gradient_accumulation_steps // config.num_generations
 
     def _shuffled(self, size: int, *purpose: object) -> np.ndarray:
         return np.random.default_rng(derive_seed(self.seed, *purpose)).permutation(size)

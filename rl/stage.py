@@ -72,9 +72,7 @@ def build_trainer(run: Run) -> PPOTrainer:
 
 def _measure(run: Run, trainer: PPOTrainer, when: str) -> dict[str, Any]:
     sampled = trainer.accuracy(run.problems.test, label=f"ppo: {when}")
-    return sampled | {
-        "greedy": trainer.accuracy(run.problems.test, greedy=True, label=f"ppo: {when}, greedy")
-    }
+    return sampled | {"greedy": trainer.accuracy(run.problems.test, greedy=True, label=f"ppo: {when}, greedy")}
 
 
 def _probe_reward(run: Run, trainer: PPOTrainer) -> dict[str, float] | None:

@@ -78,9 +78,7 @@ class PPOTrainer(Trainer):
             self.reference = prepare_policy(copy.deepcopy(model).requires_grad_(False).eval())
         policy = model if peft_config is None else get_peft_model(model, peft_config)
         length = config.response_length or sampling.response_length
-        self.generator = Generator(
-            policy, processing_class, form or FormatConfig(), length, sampling.batch_size, dtype
-        )
+        self.generator = Generator(policy, processing_class, form or FormatConfig(), length, sampling.batch_size, dtype)
         super().__init__(
             ActorCritic(policy, self.decoding.temperature, dtype, config.separate_critic),
             _training_arguments(self.plan, Path(output_dir), dtype),
@@ -106,9 +104,7 @@ class PPOTrainer(Trainer):
         )
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model:
             value_head = model.critic if model.critic.backbone is None else None
-            return self.generator.sample(
-                problems, self.config.num_generations, self.decoding, seed, value_head
-            )
+            return self.generator.sample(problems, self.config.num_generations, self.decoding, seed, value_head)
 
     def collect(self, samples: Sequence[Sample], update: int) -> Experience:
         """Score the samples, put the rewards on their tokens, and turn them into advantages."""
@@ -119,7 +115,7 @@ class PPOTrainer(Trainer):
         rewards = torch.stack(list(parts.values())).sum(0)
         experience = assign_credit(episodes_of(samples), predictions, rewards, config, self._total)
 
-        self._metrics = rollout_metrics(solutions, earnings, parts, predictions, experience, self._total)
+        self._metrics = dict(rollout_metrics(solutions, earnings, parts, predictions, experience, self._total))
         if self.plan.shows_samples(update):
             self._metrics["samples"] = sample_rows(solutions, earnings)
         return experience
@@ -132,19 +128,16 @@ class PPOTrainer(Trainer):
         model.train()
         for part in passes:
             with nullcontext() if part is passes[-1] else self.accelerator.no_sync(model):
-                summed, sums = ppo_loss(*model(part.episodes, critic_only), part, self.config)
+                logprobs, values = model(part.episodes, critic_only)
+                summed, sums = ppo_loss(logprobs, values, part, self.config)
                 self.accelerator.backward(summed / tokens)
             loss += summed.detach() / tokens
             self._loss_sums.append(sums)
         if not self._total(loss).isfinite():
-            raise FloatingPointError(
-                "PPO's loss is not finite. Lower ppo.learning_rate; checkpoints are intact."
-            )
+            raise FloatingPointError("PPO's loss is not finite. Lower ppo.learning_rate; checkpoints are intact.")
         return loss
 
-    def accuracy(
-        self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None
-    ) -> dict[str, Any]:
+    def accuracy(self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None) -> dict[str, Any]:
         """Checked accuracy of one response a problem, with its interval. Every call uses the same seeds."""
         decoding, seed = Decoding(0) if greedy else self.decoding, derive_seed(self.args.seed, "accuracy")
         judged = [problem for problem in problems if problem.answer is not None]

@@ -19,14 +19,10 @@ def select(run: Run) -> dict[str, Any]:
     samples = [sample for group in groups for sample in group]
 
     rows, candidates = [], []
-    for sample, steps, outcome in zip(
-        samples, _scores(run, PRM, samples), _scores(run, ORM, samples), strict=True
-    ):
+    for sample, steps, outcome in zip(samples, _scores(run, PRM, samples), _scores(run, ORM, samples), strict=True):
         process = None if steps is None else aggregate(steps, config.aggregate)
         candidates.append(Candidate(sample.solution.answer, process, outcome))
-        rows.append(
-            asdict(sample.solution) | {"step_scores": steps, "prm_score": process, "orm_score": outcome}
-        )
+        rows.append(asdict(sample.solution) | {"step_scores": steps, "prm_score": process, "orm_score": outcome})
     run.write("selection.jsonl", rows)
 
     pools = [

@@ -10,8 +10,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NoReturn
 
-from stepward.config.schema import Config, WarmupConfig
 from stepward.config.loading import find_config, load_config, settings_parser
+from stepward.config.schema import Config, WarmupConfig
 from stepward.errors import InputError
 from stepward.stages import stages
 from stepward.terminal import print_results, printable

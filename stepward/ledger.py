@@ -80,8 +80,7 @@ class Ledger:
         settings = {
             key: value
             for key, value in flatten(asdict(self.run.config)).items()
-            if any(f"{key}.".startswith(f"{name}.") for name in stage.settings)
-            and not key.endswith(_INCIDENTAL)
+            if any(f"{key}.".startswith(f"{name}.") for name in stage.settings) and not key.endswith(_INCIDENTAL)
         }
         outputs = [self.stages[name].output or "" for name in stage.needs]
         inputs = {name: digest(self.run.folder / name) for name in outputs}

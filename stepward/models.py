@@ -63,9 +63,7 @@ def load_model(
         architecture = load_architecture(name, revision)
         architecture.update(options)
         if not _is_adapter(name):
-            return kind.from_pretrained(
-                name, config=architecture, dtype=dtype, revision=revision, use_safetensors=True
-            )
+            return kind.from_pretrained(name, config=architecture, dtype=dtype, revision=revision, use_safetensors=True)
         merged = AutoPeftModelForCausalLM.from_pretrained(name, dtype=torch.float32).merge_and_unload()
         if kind is AutoModelForCausalLM:
             return merged.requires_grad_().to(dtype)

@@ -28,10 +28,7 @@ def run_stages(run: Run, names: Sequence[str], overwrite: bool = False, redo: bo
     `overwrite` lets a stage replace work that other settings or inputs made. `redo` runs the last stage
     afresh even if nothing has changed.
     """
-    if (
-        os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true"
-        or os.environ.get("ACCELERATE_USE_FSDP") == "true"
-    ):
+    if os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true" or os.environ.get("ACCELERATE_USE_FSDP") == "true":
         raise InputError("DeepSpeed and FSDP are not supported. Launch with --config_file launch/ddp.yaml.")
     ledger = Ledger(run)
     wanted = [ledger.stages[name] for name in names]
@@ -104,13 +101,9 @@ def _sole_writer(run: Run) -> Iterator[None]:
             run.folder.mkdir(parents=True, exist_ok=True)
             lock.acquire()
     except Timeout as error:
-        raise InputError(
-            f"Another run is writing to {run.folder}. Wait, or choose another --run_dir."
-        ) from error
+        raise InputError(f"Another run is writing to {run.folder}. Wait, or choose another --run_dir.") from error
     except OSError as error:
-        raise InputError(
-            f"Cannot write to {run.folder}: {error.strerror}. Choose another --run_dir."
-        ) from error
+        raise InputError(f"Cannot write to {run.folder}: {error.strerror}. Choose another --run_dir.") from error
     try:
         yield
     finally:

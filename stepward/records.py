@@ -30,9 +30,7 @@ class Solution:
         made: str | None = None,
     ) -> "LabelledSolution":
         own = {entry.name: getattr(self, entry.name) for entry in fields(Solution)}
-        return LabelledSolution(
-            **own, labels=tuple(labels), outcome_label=outcome_label, labeller=labeller, made=made
-        )
+        return LabelledSolution(**own, labels=tuple(labels), outcome_label=outcome_label, labeller=labeller, made=made)
 
 
 @dataclass(frozen=True)

@@ -80,9 +80,7 @@ def _without(problems: Sequence[Problem], others: Sequence[Problem], name: str, 
     return kept
 
 
-def _set_aside(
-    problems: list[Problem], share: float, limit: int | None
-) -> tuple[list[Problem], list[Problem]]:
+def _set_aside(problems: list[Problem], share: float, limit: int | None) -> tuple[list[Problem], list[Problem]]:
     aside = problems[: _share_of(len(problems), share)][:limit]
     return aside, problems[len(aside) :]
 

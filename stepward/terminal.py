@@ -37,9 +37,7 @@ def _tables(results: Mapping[str, Any]) -> Iterator[Table]:
         rows = [[kind.upper(), *(_figure(results[kind][c]) for c in columns)] for kind in ("prm", "orm")]
         yield _table("Reward models on held-out problems", ["", *columns], rows)
     if "selection" in results:
-        rows = [
-            [r["strategy"], str(r["n"]), *_accuracy(r), f"{r['tokens']:.0f}"] for r in results["selection"]
-        ]
+        rows = [[r["strategy"], str(r["n"]), *_accuracy(r), f"{r['tokens']:.0f}"] for r in results["selection"]]
         yield _table("Picking an answer", ["strategy", "n", "accuracy", "95% interval", "tokens"], rows)
     if ppo := results.get("ppo"):
         rows = [

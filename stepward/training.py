@@ -29,9 +29,7 @@ def trainer_arguments(output_dir: Path, seed: int, dtype: torch.dtype, checkpoin
     }
 
 
-def supervised_arguments(
-    config: SupervisedConfig, output_dir: Path, seed: int, dtype: torch.dtype
-) -> dict[str, Any]:
+def supervised_arguments(config: SupervisedConfig, output_dir: Path, seed: int, dtype: torch.dtype) -> dict[str, Any]:
     values = {entry.name: getattr(config, entry.name) for entry in fields(SupervisedConfig)}
     common = trainer_arguments(output_dir, seed, dtype, values.pop("gradient_checkpointing"))
     return common | values | {"max_steps": config.max_steps or -1, "save_strategy": "no", "logging_steps": 10}

@@ -24,8 +24,7 @@ def warmup(run: Run) -> dict[str, Any]:
     model, tokenizer = _starting_model(run)
     pairs = _own(run, model, tokenizer) if config.warmup.source == "own" else _worked(run, tokenizer)
     rows = [
-        {"input_ids": [*prompt, *response], "labels": [*[-100] * len(prompt), *response]}
-        for prompt, response in pairs
+        {"input_ids": [*prompt, *response], "labels": [*[-100] * len(prompt), *response]} for prompt, response in pairs
     ]
     if not rows:
         raise InputError(
@@ -36,9 +35,7 @@ def warmup(run: Run) -> dict[str, Any]:
     is_pretrained = config.model.model_name_or_path is not None
     trainer = SFTTrainer(
         model,
-        one_device_a_process(
-            SFTConfig(**arguments, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})
-        ),
+        one_device_a_process(SFTConfig(**arguments, max_length=None, dataset_kwargs={"skip_prepare_dataset": True})),
         train_dataset=Dataset.from_list(rows),
         processing_class=tokenizer,
         peft_config=peft_config(config.model) if is_pretrained else None,
@@ -77,9 +74,7 @@ def _worked_lines(problem: Problem) -> list[str]:
     return lines if has_answer_line or problem.answer is None else [*lines, f"Answer: {problem.answer}"]
 
 
-def _own(
-    run: Run, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
-) -> Iterable[tuple[Tokens, Tokens]]:
+def _own(run: Run, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Iterable[tuple[Tokens, Tokens]]:
     """The distinct samples that end, reach the right answer, and reason on the way."""
     problems = [problem for problem in run.problems.train if problem.answer is not None]
     groups = run.as_generator(model, tokenizer).solve(

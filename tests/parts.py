@@ -53,9 +53,7 @@ def bpe_tokenizer(vocab_size=400):
     )
     texts = [f"Add {n}.\nSo {n}+{n % 7}={n + n % 7}\nThen {{{n}}}\nnow \nAnswer: {n}" for n in range(300)]
     backend.train_from_iterator([*texts, *[".\n", "}\n", " \n"] * 500], trainer)
-    return PreTrainedTokenizerFast(
-        tokenizer_object=backend, pad_token="<pad>", bos_token="<s>", eos_token="</s>"
-    )
+    return PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="<pad>", bos_token="<s>", eos_token="</s>")
 
 
 def solution(text, question="q", gold=None, truncated=False):

@@ -20,9 +20,7 @@ def exact_labels(solution: Solution) -> LabelledSolution:
             is_right = _is_number(total) and step == f"{total}{change:+d}={int(total) + change}"
             total = step.rpartition("=")[2]
         else:
-            is_right = (
-                index == len(chain.changes) and step == f"Answer: {total}" and total == str(chain.answer)
-            )
+            is_right = index == len(chain.changes) and step == f"Answer: {total}" and total == str(chain.answer)
         labels.append(float(is_right))
     return solution.labelled(labels, float(solution.answer == str(chain.answer)), "exact")
 

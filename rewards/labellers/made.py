@@ -23,7 +23,5 @@ def bare_answer_negatives(solutions: Sequence[Solution], share: float, seed: int
     rng = random.Random(seed)
     reasoned = [solution for solution in solutions if solution.answer is not None and len(solution.steps) > 1]
     chosen = rng.sample(reasoned, round(share * len(reasoned)))
-    bare = [
-        replace(bare_answer(solution, own_words=rng.random() < 0.5), is_correct=None) for solution in chosen
-    ]
+    bare = [replace(bare_answer(solution, own_words=rng.random() < 0.5), is_correct=None) for solution in chosen]
     return [solution.labelled([0.0], 0.0, "made", made="bare_answer") for solution in bare]

@@ -22,8 +22,7 @@ def same_answer(answer: str | None, gold: str) -> bool:
     """Whether an extracted answer equals a gold answer, or another extracted one. None equals nothing."""
     if not isinstance(gold, str) or not isinstance(answer, str | None):
         raise InputError(
-            f"Answers must be text, but got {type(answer).__name__} and {type(gold).__name__}. "
-            "Pass each as a string."
+            f"Answers must be text, but got {type(answer).__name__} and {type(gold).__name__}. Pass each as a string."
         )
     if answer is None or max(len(answer), len(gold)) > MAX_ANSWER_LENGTH:
         return False
@@ -103,10 +102,7 @@ def _as_numerals(a: str, b: str) -> bool | None:
 
 def _as_words(a: str, b: str) -> bool | None:
     """Words, clock times and ratios are compared as text. As algebra, "no" is "on", and "3 4" is 7."""
-    if not any(
-        re.search(r":|(?<![\w^])\d+ \d", s) or (WORD.search(s) and not re.search(r"[+^\\]", s))
-        for s in (a, b)
-    ):
+    if not any(re.search(r":|(?<![\w^])\d+ \d", s) or (WORD.search(s) and not re.search(r"[+^\\]", s)) for s in (a, b)):
         return None
     x, y = (re.sub(r"^(?:an?|the) |!|(?<!\d) | (?!\d)", "", s.casefold()) for s in (a, b))
     return x == y

@@ -31,9 +31,7 @@ _CORRECTION = re.compile(r"(?i)\b(?:wait|actually|no,|oops|sorry|mistake|wrong|c
 _PLEASANTRY = re.compile(r"(?i)\b(?:hope|let me know|feel free|thank)|^\W*$")
 _CONCLUSION = re.compile(r"(?i)^\W*(?:so|therefore|thus|hence|consequently|in (?:total|all|conclusion))\b")
 _TALLY = re.compile(r"(?i)\b(?:left|remain\w*|total|altogether|in all|result)\b")
-_WORKING = re.compile(
-    r"(?i)^\W*(?:so,? )?(?:first|next|then|step|let|if|check|add|subtract|multiply|divide)\b"
-)
+_WORKING = re.compile(r"(?i)^\W*(?:so,? )?(?:first|next|then|step|let|if|check|add|subtract|multiply|divide)\b")
 
 
 @dataclass(frozen=True)

@@ -26,9 +26,7 @@ _DATE = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z
 _VARIABLE = re.compile(r"(?<![a-zA-Z\\'])[a-zA-Z](?![a-zA-Z])")
 _SOLUTION = re.compile(r"[-\d. ]*[<>]? ?[a-z] ?(?:[=<>]|\\[lg]e)")
 # The words before a number that make it a circumstance ("after 3 days") or deny it ("not 3").
-_CIRCUMSTANCE = re.compile(
-    r"(?i)\b(?:the|these|all|each|every|per|in|on|after|for|with|over|among|step|day) $"
-)
+_CIRCUMSTANCE = re.compile(r"(?i)\b(?:the|these|all|each|every|per|in|on|after|for|with|over|among|step|day) $")
 _DENIAL = re.compile(r"(?i)(?:\b(?:not|never|cannot|than|between)|n't)(?: (?:be|have|equal|to))* $")
 
 

@@ -47,9 +47,7 @@ UNIT = rf"(?i:(?: |(?![a-z]\b)){_ONE}(?:(?: ?/ ?| per ){_ONE})?)"
 
 def unit_symbol(unit: str) -> str:
     """One name for all spellings of a unit that matches `UNIT`: "square metres" and "m^{2}" give "m2"."""
-    unit = "/".join(
-        _simple_symbol(part.strip()) for part in re.split("/| per (?!cent$)", unit.lower().strip())
-    )
+    unit = "/".join(_simple_symbol(part.strip()) for part in re.split("/| per (?!cent$)", unit.lower().strip()))
     return {"mph": "mi/h", "kph": "km/h"}.get(unit, unit)
 
 

@@ -37,9 +37,7 @@ def equal(a: str, b: str, slack: float) -> bool:
 
 
 def _parse(formula: str) -> Any:
-    formula = re.sub(
-        r"(?<![_\d])(\d+) ?\(", r"\1 \\cdot (", formula
-    )  # else 2(3) is read as the mixed number 5
+    formula = re.sub(r"(?<![_\d])(\d+) ?\(", r"\1 \\cdot (", formula)  # else 2(3) is read as the mixed number 5
     found = parse(rf"\boxed{{{formula}}}", [_LATEX], "no_fallback", "first_match", parsing_timeout=None)
     return found[0] if found else None
 

@@ -61,9 +61,7 @@ def extend(drafts: list[Draft], logits: Tensor, decoding: Decoding) -> None:
     uniforms = torch.tensor([draft.rng.random() for draft in drafts], device=logits.device)
     tokens, logprobs = draw(logits, uniforms, decoding)
     if not logprobs.isfinite().all():
-        raise FloatingPointError(
-            "The model's logits are not finite. If it was tuned, lower the learning rate."
-        )
+        raise FloatingPointError("The model's logits are not finite. If it was tuned, lower the learning rate.")
     for draft, token, logprob in zip(drafts, tokens.tolist(), logprobs.tolist(), strict=True):
         draft.tokens.append(token)
         draft.logprobs.append(logprob)

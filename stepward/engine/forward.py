@@ -54,9 +54,7 @@ def batch_inputs(
     return inputs, torch.tensor(index, dtype=torch.long, device=model.device)
 
 
-def hidden_states(
-    backbone: PreTrainedModel, sequences: Sequence[Tokens], wanted: Sequence[Sequence[int]]
-) -> Tensor:
+def hidden_states(backbone: PreTrainedModel, sequences: Sequence[Tokens], wanted: Sequence[Sequence[int]]) -> Tensor:
     """The last hidden state at the wanted positions, one sequence after another. -> [N, D]."""
     inputs, index = batch_inputs(backbone, sequences, wanted)
     return backbone(**inputs).last_hidden_state.flatten(0, 1).index_select(0, index)

@@ -19,9 +19,7 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     return next(differences, min(len(first), len(second)))
 
 
-def token_batches(
-    sequences: Sequence[Tokens], max_tokens: int, max_rows: int | None = None
-) -> list[list[int]]:
+def token_batches(sequences: Sequence[Tokens], max_tokens: int, max_rows: int | None = None) -> list[list[int]]:
     """Indices of the sequences, in batches that pack into `max_tokens`. A longer sequence goes alone."""
     batches: list[list[int]] = []
     size = 0

@@ -110,9 +110,7 @@ class _Batch:
         prompts = [request.prompt for request in self.requests[self.started : self.started + self.rows + 1]]
         count = tokens = 0
         for index, prompt in enumerate(prompts[: min(free, waiting)]):
-            tokens += len(prompt) - (
-                shared_length(prompts[index - 1], prompt) if index else cache.prefix_length
-            )
+            tokens += len(prompt) - (shared_length(prompts[index - 1], prompt) if index else cache.prefix_length)
             if count and tokens > _PREFILL_TOKENS:
                 break
             if index + 1 == waiting or prompts[index + 1] != prompt:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import psutil
 import torch
@@ -23,14 +24,14 @@ def sampling_weights(model: nn.Module, dtype: torch.dtype, rows: int) -> Iterato
         layers = []
     try:
         for layer in layers:
-            layer.forward = _forward(layer, dtype, rows)
+            vars(layer)["forward"] = _forward(layer, dtype, rows)
         yield
     finally:
         for layer in layers:
             vars(layer).pop("forward", None)
 
 
-def _replaceable(module: nn.Module) -> Iterator[nn.Linear | lora.Linear]:
+def _replaceable(module: Any) -> Iterator[Any]:
     if type(module) is lora.Linear:
         is_plain = not (module.lora_variant or any(module.lora_bias.values()) or module.merged)
         if is_plain and not module.disable_adapters and type(module.base_layer) is nn.Linear:
@@ -43,7 +44,7 @@ def _replaceable(module: nn.Module) -> Iterator[nn.Linear | lora.Linear]:
             yield from _replaceable(child)
 
 
-def _forward(layer: nn.Linear | lora.Linear, dtype: torch.dtype, rows: int) -> Callable[[Tensor], Tensor]:
+def _forward(layer: Any, dtype: torch.dtype, rows: int) -> Callable[[Tensor], Tensor]:
     weight = layer.weight.detach()
     for adapter in getattr(layer, "active_adapters", ()):
         if adapter in layer.lora_A:

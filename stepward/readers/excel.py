@@ -63,9 +63,7 @@ def _choose(sheets: dict[str, list[Line]], name: str) -> list[Line]:
     n_names = {title: lines[find_header(lines)].n_usual_names for title, lines in sheets.items()}
     tables = [title for title in sheets if n_names[title] >= min(2, max(n_names.values()))]
     if len(tables) > 1:
-        raise InputError(
-            f"{name}: the sheets {tables} could each be the table. Save one as a file of its own."
-        )
+        raise InputError(f"{name}: the sheets {tables} could each be the table. Save one as a file of its own.")
     return sheets[tables[0]] if tables else []
 
 
@@ -96,9 +94,7 @@ def _lines(results: Any, formulas: Any, where: str) -> Iterator[Line]:
 def _value(cell: Any, source: Any) -> Any:
     match cell.value:
         case None if source.data_type == "f" and cell.data_type != "str":
-            return _Suspect(
-                str(source.value), "a formula with no result. Open the file in Excel and save it."
-            )
+            return _Suspect(str(source.value), "a formula with no result. Open the file in Excel and save it.")
         case None:
             return ""
         case str(error) if cell.data_type == "e":

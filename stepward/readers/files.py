@@ -50,9 +50,7 @@ def read_rows(path: str | Path) -> Iterator[Row]:
         fix = f"Did you mean {path.with_name(nearby[0])}?" if nearby else "Check the path."
         raise InputError(f"{path}: no such file or folder. {fix}") from None
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be read ({error.strerror}). Check its path and permissions."
-        ) from None
+        raise InputError(f"{path} cannot be read ({error.strerror}). Check its path and permissions.") from None
 
 
 def local_path(path: str | Path) -> Path:
@@ -99,15 +97,11 @@ def _read_folder(folder: Path) -> Iterator[Row]:
     if splits := saved_splits(folder):
         _require_one_split(folder, splits)
         return read_saved_set(folder / splits[0])
-    found = (
-        path.relative_to(folder) for path in folder.rglob("*") if _suffix(path) in _READ and path.is_file()
-    )
+    found = (path.relative_to(folder) for path in folder.rglob("*") if _suffix(path) in _READ and path.is_file())
     files = sorted((file for file in found if not _is_clutter(file)), key=_natural_order)
     if not files:
         raise InputError(f"{folder} holds no data files. Add some that end in one of: {', '.join(_READ)}.")
-    _require_one_split(
-        folder, [split[1] for file in files if (split := _SPLIT.search(file.as_posix().lower()))]
-    )
+    _require_one_split(folder, [split[1] for file in files if (split := _SPLIT.search(file.as_posix().lower()))])
     return (row for file in files for row in read_rows(folder / file))
 
 

@@ -42,9 +42,7 @@ def read_problems(
     if len(unanswered) == len(rows):
         logger.warning("%s has no answers. If a column holds them, name it; it has: %s.", source, _seen(rows))
     elif unanswered:
-        logger.warning(
-            "No answer in %d of %d problems, first at %s.", len(unanswered), len(rows), unanswered[0]
-        )
+        logger.warning("No answer in %d of %d problems, first at %s.", len(unanswered), len(rows), unanswered[0])
     return problems
 
 

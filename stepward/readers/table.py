@@ -42,9 +42,7 @@ def read_table(lines: Sequence[Line], separator: str | None = None) -> Iterator[
         return
     header, *body = lines[find_header(lines) :]
     if not body and not header.n_usual_names:
-        raise InputError(
-            f"{header.where}: this is neither JSON nor a table. Give a header and rows under it."
-        )
+        raise InputError(f"{header.where}: this is neither JSON nor a table. Give a header and rows under it.")
     names = _column_names(header)
     width = max(names) + 1
     for line in body:
@@ -62,9 +60,7 @@ def read_table(lines: Sequence[Line], separator: str | None = None) -> Iterator[
 
 def _column_names(header: Line) -> dict[int, str]:
     if len(header.filled) > MAX_COLUMNS:
-        raise InputError(
-            f"{header.where}: the table is over the limit of {MAX_COLUMNS:,} columns. Remove some."
-        )
+        raise InputError(f"{header.where}: the table is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
     indices: dict[str, int] = {}
     for index in header.filled:
         name = str(header.cells[index]).strip()

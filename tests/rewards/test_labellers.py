@@ -62,6 +62,4 @@ def test_rollout_labels_are_chances_of_success_and_shared_steps_are_rolled_out_o
 def test_a_made_bare_answer_is_a_negative_for_both_models_even_when_right():
     solutions = [solution("2+2=4\nAnswer: 4", gold="4")] * 10 + [solution("no answer\nhere")] * 10
     made = bare_answer_negatives(solutions, 0.3, seed=0)
-    assert [(s.steps, s.labels, s.outcome, s.made) for s in made] == [
-        (("Answer: 4",), (0,), 0, "bare_answer")
-    ] * 3
+    assert [(s.steps, s.labels, s.outcome, s.made) for s in made] == [(("Answer: 4",), (0,), 0, "bare_answer")] * 3

@@ -98,9 +98,7 @@ def train_one_step(model, solutions, folder, batch_size, accumulation=1):
         save_strategy="no",
         remove_unused_columns=False,
     )
-    return (
-        RewardModelTrainer(model.model, arguments, labelled_examples(model, solutions)).train().training_loss
-    )
+    return RewardModelTrainer(model.model, arguments, labelled_examples(model, solutions)).train().training_loss
 
 
 def test_the_loss_covers_exactly_the_labelled_steps(tmp_path):

@@ -76,9 +76,7 @@ def test_the_mean_is_over_tokens_and_not_rows():
 
 def test_whiten():
     # Mean 3, and variance (9 + 1 + 1 + 1) / 3 = 4.
-    assert_close(
-        whiten(tensor([[2, 2, 2], [6, JUNK, JUNK]]), MASK), tensor([[-0.5, -0.5, -0.5], [1.5, 0, 0]])
-    )
+    assert_close(whiten(tensor([[2, 2, 2], [6, JUNK, JUNK]]), MASK), tensor([[-0.5, -0.5, -0.5], [1.5, 0, 0]]))
 
 
 @pytest.mark.parametrize("mask", [[True, True, True], [True, False, False], [False, False, False]])

@@ -43,9 +43,7 @@ class Digits:
         return [[sum(map(str.isdigit, step)) / len(step) for step in steps] for steps in solutions]
 
 
-def trainer_for(
-    folder, model=None, reward=None, tokenizer=TOKENIZER, lora=False, precision="float32", **settings
-):
+def trainer_for(folder, model=None, reward=None, tokenizer=TOKENIZER, lora=False, precision="float32", **settings):
     return PPOTrainer(
         model or random_model(vocab_size=400, eos_token_id=list(range(2, 40))),
         tokenizer,
@@ -70,9 +68,7 @@ def scripted(trainer, responses, prompt=(5, EOS, 6)):
             logprobs, _ = trainer.model([Episode(prompt, tuple(tokens))])
         finished = tokens[-1] in trainer.generator.sampler.stop_ids
         completion = Completion(tuple(tokens), tuple(logprobs.tolist()), finished)
-        samples.append(
-            Sample(solution(trainer.generator.decode(tokens), truncated=not finished), prompt, completion)
-        )
+        samples.append(Sample(solution(trainer.generator.decode(tokens), truncated=not finished), prompt, completion))
     return samples
 
 
@@ -96,9 +92,7 @@ def test_scores_land_on_separator_and_stop_token_and_never_on_padding(tmp_path):
 
 
 def test_the_orm_score_lands_on_the_last_token(tmp_path):
-    trainer = trainer_for(
-        tmp_path, random_model(vocab_size=400), Reward(RewardConfig(prm_weight=0), orm=Constant(0.5))
-    )
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400), Reward(RewardConfig(prm_weight=0), orm=Constant(0.5)))
     answer = TOKENIZER.encode("Answer: 1")
     placed = parts_of(trainer, scripted(trainer, [[*answer, EOS], [A, SEP, *answer, SEP, EOS]]))["orm"]
     assert placed.nonzero().tolist() == [[0, len(answer)], [1, len(answer) + 3]]
@@ -113,9 +107,7 @@ def test_only_a_response_without_any_stop_token_is_penalised(tmp_path):
 
 def test_a_prm_with_another_vocabulary_scores_the_text(tmp_path):
     characters = scratch_tokenizer()
-    prm = PRM(
-        random_model("qwen2", len(characters), AutoModelForTokenClassification, num_labels=2), characters
-    )
+    prm = PRM(random_model("qwen2", len(characters), AutoModelForTokenClassification, num_labels=2), characters)
     trainer = trainer_for(
         tmp_path, random_model(vocab_size=400), Reward(RewardConfig(orm_weight=0, shaping="raw"), prm)
     )
@@ -123,9 +115,7 @@ def test_a_prm_with_another_vocabulary_scores_the_text(tmp_path):
     placed = parts_of(trainer, scripted(trainer, [[*steps[0], *steps[1], *steps[2], EOS]]))["prm"][0]
     ends = [len(steps[0]) - 1, len(steps[0]) + len(steps[1]) - 1, len(placed) - 1]
     assert placed.nonzero().flatten().tolist() == ends
-    assert placed[ends].tolist() == pytest.approx(
-        prm.score(["q"], [["Add 12.", "So 12+5=17", "Answer: 17"]])[0]
-    )
+    assert placed[ends].tolist() == pytest.approx(prm.score(["q"], [["Add 12.", "So 12+5=17", "Answer: 17"]])[0])
 
 
 def test_a_pad_token_that_is_the_stop_token_changes_nothing(tmp_path):
@@ -140,9 +130,7 @@ def test_a_pad_token_that_is_the_stop_token_changes_nothing(tmp_path):
         assert trainer.collect(samples, 0).is_response[0].tolist() == [True, True, True, False, False]
         results.append(gradients(trainer, samples))
     assert_close(*results)
-    assert (
-        scripted(trainer, [[A]], (5, EOS, 6))[0].completion != scripted(trainer, [[A]], (5, 6))[0].completion
-    )
+    assert scripted(trainer, [[A]], (5, EOS, 6))[0].completion != scripted(trainer, [[A]], (5, 6))[0].completion
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "granite", "gemma2", "bloom"])
@@ -169,9 +157,7 @@ def test_every_pass_uses_the_temperature(tmp_path):
     (drawn,) = trainer.generator.sampler.sample([Request((0,), 1, seed=0)], trainer.decoding)
     episodes = [Episode((0,), drawn.tokens)]
     old, new = drawn.logprobs[0], trainer.model(episodes)[0].item()
-    reference = response_logprobs(
-        trainer.reference, episodes, trainer.model.temperature, torch.float32
-    ).item()
+    reference = response_logprobs(trainer.reference, episodes, trainer.model.temperature, torch.float32).item()
     assert drawn.tokens == (1,)
     assert [old, new, reference] == pytest.approx([-0.2231] * 3, abs=1e-4)
 
@@ -180,9 +166,7 @@ def test_every_pass_uses_the_temperature(tmp_path):
 @pytest.mark.parametrize("lora", [False, True])
 @pytest.mark.parametrize("separate_critic", [False, True])
 def test_before_the_first_step_the_ratio_is_1_and_the_kl_0(tmp_path, architecture, lora, separate_critic):
-    dropouts = (
-        ["resid_pdrop", "embd_pdrop", "attn_pdrop"] if architecture == "gpt2" else ["attention_dropout"]
-    )
+    dropouts = ["resid_pdrop", "embd_pdrop", "attn_pdrop"] if architecture == "gpt2" else ["attention_dropout"]
     model = random_model(architecture, 400, **dict.fromkeys(dropouts, 0.4)).train()
     model.generation_config = GenerationConfig(do_sample=True, top_k=2, repetition_penalty=1.5)
     trainer = trainer_for(tmp_path, model, lora=lora, separate_critic=separate_critic)

@@ -24,7 +24,8 @@ def test_flags_override_the_file_and_leave_the_rest():
 
 
 def test_values_as_people_type_them(tmp_path):
-    text = "ppo: {learning_rate: 1e-5, temperature: 1e0, lam: 1}\nreward:\nformat:\n  examples: [{question: a, solution: b}]"
+    text = "ppo: {learning_rate: 1e-5, temperature: 1e0, lam: 1}\nreward:\n"
+    text += "format:\n  examples: [{question: a, solution: b}]"
     config = load_config(config_file(tmp_path, text), ["--format.system_prompt", "End with Answer: N"])
     assert (config.ppo.learning_rate, config.ppo.temperature, config.ppo.lam) == (1e-5, 1.0, 1.0)
     assert config.format.examples[0].solution == "b"

@@ -33,9 +33,7 @@ def test_a_template_that_refuses_names_the_settings():
 
 
 def generator(response_length=8, **options):
-    return Generator(
-        random_model(vocab_size=400, **options), bpe_tokenizer(), FormatConfig(), response_length
-    )
+    return Generator(random_model(vocab_size=400, **options), bpe_tokenizer(), FormatConfig(), response_length)
 
 
 def test_all_of_a_models_stop_tokens_stop_it():

@@ -110,9 +110,7 @@ def test_a_saved_dataset_dict(tmp_path, splits):
 
 def test_a_hub_name_carries_its_config_and_split(hub):
     sources = ("maths/sums", "maths/sums:main", "maths/sums:main:test", "maths/sums::test")
-    assert [read_problems(source)[0].question for source in sources] == 2 * ["From train?"] + 2 * [
-        "From test?"
-    ]
+    assert [read_problems(source)[0].question for source in sources] == 2 * ["From train?"] + 2 * ["From test?"]
     assert [config for _, config, _ in hub] == [None, "main", "main", None]
     assert [has_split(source, "test") for source in sources] == [True, True, False, False]
     assert not has_split("maths/sums", "validation")
@@ -154,9 +152,7 @@ def test_public_sets_read_as_they_are(shared, name, count, first_answer):
 
 def test_math_train_reads_once_unpacked(shared, tmp_path):
     with tarfile.open(shared / "data/math_train/train.tar.gz") as archive:
-        archive.extractall(
-            tmp_path, [file for file in archive if "/number_theory/" in file.name], filter="data"
-        )
+        archive.extractall(tmp_path, [file for file in archive if "/number_theory/" in file.name], filter="data")
     problems = read_problems(str(tmp_path))
     assert len(problems) == 869
     assert sum(problem.answer is None for problem in problems) == 2  # their boxes are empty

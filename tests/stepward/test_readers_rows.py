@@ -170,9 +170,7 @@ def test_a_percentage_reads_as_the_sheet_shows_it(read):
 
 
 def test_parquet(tmp_path):
-    table = pyarrow.table(
-        {"steps": [["a", "b"]], "gold": [Decimal("2.50")], "day": [datetime.date(2025, 1, 2)]}
-    )
+    table = pyarrow.table({"steps": [["a", "b"]], "gold": [Decimal("2.50")], "day": [datetime.date(2025, 1, 2)]})
     pyarrow.parquet.write_table(table, tmp_path / "rows.parquet")
     [row] = read_rows(tmp_path / "rows.parquet")
     assert row.fields == {"steps": ["a", "b"], "gold": 2.5, "day": "2025-01-02"}

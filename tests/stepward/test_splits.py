@@ -59,9 +59,7 @@ def test_held_out_questions_are_a_share_and_never_all():
 def test_public_sets_split_as_they_are(shared):
     data = DataConfig(str(shared / "data/mawps/MultiArith.json"), test=str(shared / "data/svamp/SVAMP.json"))
     assert sizes(load_splits(data))[:2] == (522, 58)
-    gsm8k = load_splits(
-        DataConfig(str(shared / "data/gsm8k/train.jsonl"), test=str(shared / "data/gsm8k/test.jsonl"))
-    )
+    gsm8k = load_splits(DataConfig(str(shared / "data/gsm8k/train.jsonl"), test=str(shared / "data/gsm8k/test.jsonl")))
     assert sizes(gsm8k) == (7273, 200, 1319)
 
 

@@ -20,9 +20,7 @@ STOPS = {2, 17, 30}
 
 
 def plain_greedy(model, prompt, length):
-    config = GenerationConfig(
-        max_new_tokens=length, do_sample=False, eos_token_id=sorted(STOPS), pad_token_id=0
-    )
+    config = GenerationConfig(max_new_tokens=length, do_sample=False, eos_token_id=sorted(STOPS), pad_token_id=0)
     tokens = torch.tensor([prompt])
     output = model.generate(tokens, attention_mask=torch.ones_like(tokens), generation_config=config)
     return tuple(output[0, len(prompt) :].tolist())
@@ -33,9 +31,7 @@ def requests(prompts=PROMPTS, length=20, copies=1):
 
 
 @pytest.mark.parametrize("architecture", [*ARCHITECTURES, *UNPACKABLE])
-@pytest.mark.parametrize(
-    "prompts", [PROMPTS, [(3,), (4, 5, 6, 7, 8, 9, 3, 3, 3), (9, 8)]], ids=["shared", "apart"]
-)
+@pytest.mark.parametrize("prompts", [PROMPTS, [(3,), (4, 5, 6, 7, 8, 9, 3, 3, 3), (9, 8)]], ids=["shared", "apart"])
 def test_greedy_equals_generate_token_for_token(architecture, prompts):
     model = random_model(architecture)
     expected = [plain_greedy(model, prompt, 20) for prompt in prompts]
@@ -125,9 +121,7 @@ def test_an_impossible_token_is_not_drawn_at_either_end():
 
 
 def test_only_a_response_cut_at_the_limit_is_unfinished():
-    completions = Sampler(random_model(vocab_size=22), {7, 9}).sample(
-        requests(length=6, copies=20), Decoding(3)
-    )
+    completions = Sampler(random_model(vocab_size=22), {7, 9}).sample(requests(length=6, copies=20), Decoding(3))
     endings = {(c.tokens[-1] if c.tokens[-1] in (7, 9) else len(c.tokens), c.finished) for c in completions}
     assert endings == {(7, True), (9, True), (6, False)}
     assert not any({7, 9} & set(c.tokens[:-1]) for c in completions)

@@ -1,0 +1,127 @@
+import json
+import re
+
+import pytest
+from filelock import FileLock
+
+from rewards import ORM, PRM
+from tests.end_to_end.commands import ROOT, call, lines
+
+PROBLEMS = "".join(json.dumps({"question": f"Q{n}", "answer": "1"}) + "\n" for n in range(30))
+FILES = {
+    "empty.jsonl": "",
+    "problems.jsonl": PROBLEMS,
+    "questions.csv": "question\n" + "".join(f"Q{n}\n" for n in range(30)),
+    "typo.yaml": "ppo:\n  kl_coeff: 1\n",
+    "hollow/config.json": '{"model_type": "llama"}',
+}
+REAL = "run --config small --data.train problems.jsonl"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run --data.train missing.jsonl", "missing.jsonl"),
+        ("run --data.test missing.jsonl", "missing.jsonl"),
+        ("run --data.train empty.jsonl", "empty.jsonl"),
+        ("run --config missing.yaml", "no config file missing.yaml"),
+        ("run --config typo.yaml", "Did you mean ppo.kl_coef?"),
+        ("run --ppo.total_episode 5", "Did you mean ppo.total_episodes?"),
+        ("run --ppo.total_episodes many", "ppo.total_episodes"),
+        ("run --until nowhere", "--until"),
+        ("run stray", "stray"),
+        (f"{REAL} --model.model_name_or_path ./nowhere", "Set model.model_name_or_path"),
+        (f"{REAL} --model.model_name_or_path ./hollow", "no .safetensors weights"),
+        ("run --orm.model_name_or_path ./nowhere", "Set orm.model_name_or_path"),
+        ("run --data.train problems.jsonl", "has no worked solutions"),
+        (f"{REAL} --label.labeller exact", "is no arithmetic chain"),
+        ("run --config small --data.train questions.csv", "needs gold answers"),
+        ("train-prm", "stepward run --until train-prm"),
+        ("warmup --config small", "there is no warm-up"),
+        ("score problems.jsonl", "has no solution"),
+        ("grade problems.jsonl", "has no gold"),
+        ("grade empty.jsonl", "has no rows"),
+    ],
+)
+def test_bad_input_exits_with_2_and_one_message_before_any_work(stepward, tmp_path, command, message):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    status, output, errors = stepward(*command.split())
+    assert (status, output) == (2, "")
+    assert errors.count("stepward: ") == 1
+    assert message in errors.splitlines()[-1]
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_hub_model_that_is_not_there_is_one_message(tmp_path):
+    done = call("stepward", "run", "--prm.model_name_or_path", "nobody/nothing", cwd=tmp_path, check=False)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+    assert "nobody/nothing cannot be loaded" in done.stderr
+
+
+def test_a_second_writer_is_refused(run_dir, stepward):
+    with FileLock(run_dir / ".lock"):
+        status, _, errors = stepward("ppo", "--run_dir", run_dir, "--overwrite")
+    assert status == 2
+    assert "Another run is writing" in errors
+    assert (run_dir / "ppo/final").is_dir()
+
+
+def test_help_needs_no_torch_and_explains_the_settings(tmp_path):
+    done = call("stepward", "ppo", "--help", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
+    assert "Lambda of GAE" in done.stdout
+    assert "jsonargparse" in done.stderr
+    assert "torch" not in done.stderr
+
+
+def test_grade_adds_the_answer_and_the_verdict_and_prints_no_escape_codes(stepward, tmp_path):
+    rows = [
+        {"id": 7, "gold": 0.75, "response": "\x1b[2J\x9b[red]\nAnswer: 3/4"},
+        {"gold": "3", "response": "Answer: 4"},
+        {"gold": "3", "response": ""},
+    ]
+    (tmp_path / "rows.json").write_text(json.dumps(rows))
+    _, output, _ = stepward("grade", "rows.json")
+    added = [("3/4", True), ("4", False), (None, False)]
+    assert lines(output) == [row | {"answer": a, "is_correct": c} for row, (a, c) in zip(rows, added, strict=True)]
+    assert output.replace("\n", "").isprintable()
+
+
+def test_inspect_prints_problems_as_they_are_read(stepward, tmp_path):
+    (tmp_path / "mine.csv").write_text("Question;Answer\nHalf of 5?;2,5\n")
+    assert lines(stepward("inspect", "mine.csv")[1]) == [
+        {"id": "1", "question": "Half of 5?", "answer": "2.5", "solution": None}
+    ]
+
+
+def test_score_gives_the_saved_models_scores_for_text_or_steps(launched, stepward, tmp_path):
+    folder, steps = launched[0], ["41+3=44", "Answer: 44"]
+    rows = [
+        {"question": "41+3", "text": "41+3=44\n\nAnswer: 44", "tag": 1},
+        {"question": "41+3", "steps": steps},
+    ]
+    (tmp_path / "rows.json").write_text(json.dumps([*rows, {"question": "41+3", "text": ""}]))
+    (step_scores,) = PRM.load(folder / "prm", "float32").score(["41+3"], [steps])
+    (outcome,) = ORM.load(folder / "orm", "float32").score(["41+3"], [steps])
+
+    *scored, empty = lines(stepward("score", "rows.json", "--run_dir", folder)[1])
+    for row, given in zip(scored, rows, strict=True):
+        assert row.items() >= given.items()
+        assert row["step_scores"] == pytest.approx(step_scores, abs=1e-5)
+        assert [row["prm_score"], row["orm_score"]] == pytest.approx([sum(step_scores) / 2, outcome], abs=1e-5)
+    assert (empty["step_scores"], empty["prm_score"]) == ([], 0)
+
+    named = lines(stepward("score", "rows.json", "--prm", folder / "prm")[1])[0]
+    assert (named["prm_score"], named["orm_score"]) == (pytest.approx(scored[0]["prm_score"], abs=1e-5), None)
+    assert "has no reward model" in stepward("score", "rows.json")[2]
+
+
+@pytest.mark.parametrize("page", ["ppo.md", "reward-models.md"])
+def test_the_docs_snippets_run(page, run_dir, tmp_path, monkeypatch, capsys):
+    (tmp_path / "runs").mkdir()
+    run_dir.rename(tmp_path / "runs/tiny")
+    monkeypatch.chdir(tmp_path)
+    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    exec(snippet, {})
+    assert (tmp_path / "my-ppo/final/model.safetensors").exists() or capsys.readouterr().out.startswith("[[0.")
