@@ -14,7 +14,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/stepward run --config tiny --overwrite
+	$(BIN)/stepward run --config tiny
 
 test: install
 	$(BIN)/ruff check .

@@ -78,7 +78,7 @@ def ppo(bench: Bench) -> dict[str, float]:
 
     shared = run("ours", "ppo_ours:train", separate_critic=False)
     separate = run("ours with a separate critic", "ppo_ours:train", separate_critic=True)
-    theirs = run("TRL 1.12", "ppo_trl:train", in_peer=True)
+    theirs = run("TRL 1.12", "ppo_trl:train", in_peer=True, rows=16)
     return {
         "ppo": theirs["seconds"] / shared["seconds"],
         "ppo_separate_critic": theirs["seconds"] / separate["seconds"],

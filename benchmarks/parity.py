@@ -86,13 +86,7 @@ def ours(_: Workload) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         config = PPOConfig(separate_critic=True, **_SETTINGS)
         trainer = PPOTrainer(
-            policy,
-            tokenizer,
-            reward,
-            [Problem("", "")],
-            config=config,
-            output_dir=folder,
-            precision="float32",
+            policy, tokenizer, reward, [Problem("", "")], config=config, output_dir=folder, precision="float32"
         )
         assert trainer.reference is not None
         trainer.reference.load_state_dict(reference.state_dict())
@@ -116,8 +110,4 @@ def _parts() -> tuple[Any, torch.Tensor, list[Any]]:
     shape = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
     shape |= {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id, "num_labels": 1}
     kinds = [AutoModelForCausalLM] * 2 + [AutoModelForSequenceClassification] * 2
-    return (
-        tokenizer,
-        tokens,
-        [kind.from_config(LlamaConfig(**shape, initializer_range=0.2)) for kind in kinds],
-    )
+    return (tokenizer, tokens, [kind.from_config(LlamaConfig(**shape, initializer_range=0.2)) for kind in kinds])

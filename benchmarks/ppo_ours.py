@@ -31,13 +31,15 @@ def train(work: w.Workload, separate_critic: bool) -> dict[str, Any]:
         kl_coef=w.PPO_KL_COEF,
         separate_critic=separate_critic,
     )
-    scorer = load_model(w.MODEL, work.dtype, kind=AutoModelForTokenClassification, num_labels=2)
+    scorer = load_model(w.MODEL, torch.float32, kind=AutoModelForTokenClassification, num_labels=2)
     reward = Reward(RewardConfig(prm_weight=0, truncated="score"), orm=ORM(scorer.to(work.device), tokenizer))
     result: dict[str, Any] = {}
     phases: dict[str, float] = {}
     with TemporaryDirectory() as folder:
         policy = load_model(w.MODEL, torch.float32)
-        trainer = PPOTrainer(policy, tokenizer, reward, problems, config=config, output_dir=folder, form=work.form)
+        trainer = PPOTrainer(
+            policy, tokenizer, reward, problems, config=config, output_dir=folder, form=work.form, precision="float32"
+        )
         trainer.args.save_strategy = "no"
         for name in ("roll_out", "reward", "collect", "learn"):
             setattr(trainer, name, _timed_calls(getattr(trainer, name), phases, name))

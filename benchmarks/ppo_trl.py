@@ -20,15 +20,14 @@ def trl_config(folder: str, **settings: Any) -> PPOConfig:
     return PPOConfig(folder, stop_token="eos", gradient_checkpointing=False, **quiet, **settings)
 
 
-def train(work: w.Workload) -> dict[str, float]:
+def train(work: w.Workload, rows: int) -> dict[str, float]:
     # TRL masks by token id, so it needs a pad token that is not the stop token.
     tokenizer = AutoTokenizer.from_pretrained(w.MODEL, padding_side="left", pad_token="<|endoftext|>")
     prompts = [encode_prompt(problem.question, tokenizer, work.form) for problem in work.ppo_problems()]
     dataset = Dataset.from_dict({"input_ids": [prompt for prompt in prompts for _ in range(w.SAMPLES)]})
     policy, reference = (AutoModelForCausalLM.from_pretrained(w.MODEL, dtype=torch.float32) for _ in range(2))
     scorer, critic = (
-        AutoModelForSequenceClassification.from_pretrained(w.MODEL, dtype=dtype, num_labels=1)
-        for dtype in (work.dtype, torch.float32)
+        AutoModelForSequenceClassification.from_pretrained(w.MODEL, dtype=torch.float32, num_labels=1) for _ in range(2)
     )
     result: dict[str, float] = {}
     lengths: list[int] = []
@@ -43,7 +42,8 @@ def train(work: w.Workload) -> dict[str, float]:
         config = trl_config(
             folder,
             use_cpu=on_cpu(),
-            bf16=work.dtype == torch.bfloat16,
+            bf16=False,  # on both sides: with it, TRL would still sample in float32
+            local_rollout_forward_batch_size=rows,
             total_episodes=w.PPO_UPDATES * w.PPO_EPISODES,
             per_device_train_batch_size=w.PPO_MICRO_BATCH,
             gradient_accumulation_steps=w.PPO_EPISODES // w.PPO_MICRO_BATCH,

@@ -68,10 +68,7 @@ def decode_step(work: Workload, rows: int) -> dict[str, float]:
             with timed(products, str(repeat)):
                 for layer, states in zip(layers, inputs, strict=True):
                     layer(states)
-    return {
-        "step_ms": 1000 * (stamps["96"] - stamps["32"]) / 64,
-        "products_ms": 1000 * median(products.values()),
-    }
+    return {"step_ms": 1000 * (stamps["96"] - stamps["32"]) / 64, "products_ms": 1000 * median(products.values())}
 
 
 def _generator(work: Workload, response_length: int) -> Generator:

@@ -95,14 +95,16 @@ def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig) -> dict
 
     adapter = peft_config(config, "TOKEN_CLS")
     arguments = supervised_arguments(config, folder, run.seed(stage), run.dtype)
+    tuned = get_peft_model(network, adapter) if adapter else network
+    for weight in tuned.parameters():
+        if weight.requires_grad:  # beside an adapter, the head has come in the backbone's precision
+            weight.data = weight.data.float()
     trainer = RewardModelTrainer(
-        get_peft_model(network, adapter) if adapter else network,
-        one_device_a_process(TrainingArguments(**arguments, remove_unused_columns=False)),
-        examples,
+        tuned, one_device_a_process(TrainingArguments(**arguments, remove_unused_columns=False)), examples
     )
     result = fit(trainer, stage)
     if trainer.is_world_process_zero():
-        model.model = trainer.model.merge_and_unload() if adapter else network
+        model.model = tuned.float().merge_and_unload() if adapter else network
         model.save(folder)
     return {f"train_{kind.kind}": {"examples": len(examples), **result}}
 

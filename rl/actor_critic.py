@@ -12,13 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 from trl.trainer.utils import disable_dropout_in_model, selective_log_softmax
 
-from stepward.engine.forward import (
-    enable_packing,
-    has_plain_head,
-    hidden_states,
-    next_token_logits,
-    without_wrapper,
-)
+from stepward.engine.forward import enable_packing, has_plain_head, hidden_states, next_token_logits, without_wrapper
 from stepward.engine.packing import Tokens
 from stepward.errors import InputError
 from stepward.machine import autocast
@@ -60,11 +54,7 @@ class Critic(nn.Module):
 
 class ActorCritic(nn.Module):
     def __init__(
-        self,
-        policy: PreTrainedModel | PeftModel,
-        temperature: float,
-        dtype: torch.dtype,
-        separate_critic: bool,
+        self, policy: PreTrainedModel | PeftModel, temperature: float, dtype: torch.dtype, separate_critic: bool
     ) -> None:
         super().__init__()
         self.policy, self.temperature, self.compute_dtype = policy, temperature, dtype

@@ -109,6 +109,7 @@ def reward_parts(
     terminal = {
         "orm": earnings.orm,
         "checker": earnings.checker,
+        "no_answer": earnings.no_answer,
         "missing_eos": -(config.missing_eos_penalty or 0) * is_cut,
     }
     return {

@@ -23,10 +23,11 @@ class Earnings:
     prm: Tensor  # [B, S]
     orm: Tensor  # [B]
     checker: Tensor  # [B]
+    no_answer: Tensor  # [B]
 
     @property
     def total(self) -> Tensor:
-        return self.prm.sum(1) + self.orm + self.checker
+        return self.prm.sum(1) + self.orm + self.checker + self.no_answer
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,14 @@ class Reward:
         scores = pad_sequence(rows, batch_first=True)
         is_step = torch.arange(scores.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
         is_right = torch.tensor([bool(s.is_correct) and self._has_outcome(s) for s in solutions])
+        gave_up = torch.tensor([s.answer is None and not s.truncated for s in solutions])
         return Earnings(
             scores,
             is_step,
             prm=self.config.prm_weight * self._shape(scores, is_step, solutions),
             orm=self.config.orm_weight * self._outcome_scores(solutions),
             checker=self.config.checker_weight * is_right.float(),
+            no_answer=-self.config.no_answer_penalty * gave_up.float(),
         )
 
     def _step_scores(self, solutions: Sequence[Solution]) -> list[list[float]]:
@@ -76,10 +79,7 @@ class Reward:
         scores = torch.zeros(len(solutions))
         rows = [row for row, solution in enumerate(solutions) if self._has_outcome(solution)]
         if self.orm is not None and self.config.orm_weight and rows:
-            questions, steps = (
-                [solutions[row].question for row in rows],
-                [solutions[row].steps for row in rows],
-            )
+            questions, steps = ([solutions[row].question for row in rows], [solutions[row].steps for row in rows])
             scores[rows] = scores.new_tensor(self.orm.score(questions, steps))
         return scores
 

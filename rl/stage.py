@@ -9,7 +9,8 @@ from rl.checkpoints import last_checkpoint
 from rl.probe import reasoning_premium
 from rl.reward import Reward
 from rl.trainer import PPOTrainer
-from stepward.models import load_model, load_tokenizer, peft_config, training_dtype
+from stepward.machine import processes
+from stepward.models import is_adapter, load_model, load_tokenizer, peft_config, training_dtype
 from stepward.run import Run
 from stepward.tracking import wandb_run
 
@@ -54,8 +55,14 @@ def build_trainer(run: Run) -> PPOTrainer:
     config, (name, revision) = run.config, run.generator_source
     prm = PRM.load(run.folder / "prm", config.precision) if config.reward.prm_weight else None
     orm = ORM.load(run.folder / "orm", config.precision) if config.reward.orm_weight else None
+    model = load_model(name, training_dtype(config.model, run.dtype), revision)
+    if config.model.use_peft and is_adapter(name):
+        # The new adapter must name a base that has the old one in it.
+        model.name_or_path = model.config.name_or_path = str(run.folder.resolve() / "ppo/base")
+        if processes().is_main_process:
+            model.save_pretrained(model.name_or_path)
     return PPOTrainer(
-        load_model(name, training_dtype(config.model, run.dtype), revision),
+        model,
         load_tokenizer(name, revision),
         Reward(config.reward, prm, orm),
         run.problems.train,

@@ -21,7 +21,7 @@ import torch
 from peft import PeftConfig, PeftModel, get_peft_model
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
-from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainingArguments, set_seed
+from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer, TrainerState, TrainingArguments, set_seed
 from trl.models import unwrap_model_for_generation
 
 from rl.actor_critic import ActorCritic, prepare_policy
@@ -98,10 +98,7 @@ class PPOTrainer(Trainer):
         return self.learn(model, minibatch, critic_only=update < self.config.critic_warmup_steps)
 
     def roll_out(self, update: int) -> list[Sample]:
-        problems, seed = (
-            self.plan.problems(update, self.args.process_index),
-            derive_seed(self.args.seed, update),
-        )
+        problems, seed = (self.plan.problems(update, self.args.process_index), derive_seed(self.args.seed, update))
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model:
             value_head = model.critic if model.critic.backbone is None else None
             return self.generator.sample(problems, self.config.num_generations, self.decoding, seed, value_head)
@@ -197,7 +194,14 @@ class PPOTrainer(Trainer):
         return 0
 
     def _load_from_checkpoint(self, resume_from_checkpoint: str, model: nn.Module | None = None) -> None:
-        load_weights(self.model, Path(resume_from_checkpoint))
+        folder = Path(resume_from_checkpoint)
+        saved = TrainerState.load_from_json(folder / "trainer_state.json").log_history[0]["episode"]
+        if saved != self.plan.batch_size:
+            raise InputError(
+                f"The checkpoint {folder} was made with {saved} episodes an update, and this launch has "
+                f"{self.plan.batch_size}. Launch with as many processes as then, or delete {folder.parent}."
+            )
+        load_weights(self.model, folder)
 
     def _validate(self) -> dict[str, float]:
         metrics, state = self.evaluate(), self.state

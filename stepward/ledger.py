@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from stepward.config.loading import flatten
@@ -27,11 +28,11 @@ class Ledger:
         return "results" in self._entry(stage) and (stage.output is None or self.has_work(stage))
 
     def has_work(self, stage: Stage) -> bool:
-        """Whether there is something to lose: a result, or a checkpoint on the way to one."""
+        """Whether there is something to lose: a result, a checkpoint on the way to one, or a user's own files."""
         if stage.output is None:
             return "results" in self._entry(stage)
         path = self.run.folder / stage.output
-        return path.is_file() or any(path.rglob("*.safetensors"))
+        return path.is_file() or any(path.rglob("*.safetensors" if self._entry(stage) else "*"))
 
     def change(self, stage: Stage) -> str | None:
         """In words, the first difference between what made a stage's work and what would make it now."""
@@ -84,6 +85,8 @@ class Ledger:
         }
         outputs = [self.stages[name].output or "" for name in stage.needs]
         inputs = {name: digest(self.run.folder / name) for name in outputs}
+        folders = [Path(name) for key, name in settings.items() if key.endswith("model_name_or_path") and name]
+        inputs |= {str(folder): digest(folder) for folder in folders if folder.is_dir()}
         inputs |= {f"the {split} problems": self._problem_digest(split) for split in stage.problems}
         return {"settings": json.loads(json.dumps(settings, default=str)), "inputs": inputs}
 

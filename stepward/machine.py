@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from datetime import timedelta
 from typing import TypeVar
 
 import torch
@@ -20,7 +21,8 @@ def on_cpu() -> bool:
 
 def processes() -> PartialState:
     """This process's device and rank. Outside `accelerate launch` it is the only process."""
-    return PartialState(cpu=on_cpu())
+    # Processes that have sampled for hours finish further apart than the usual ten minutes.
+    return PartialState(cpu=on_cpu(), timeout=timedelta(hours=3))
 
 
 def compute_dtype(precision: Precision) -> torch.dtype:

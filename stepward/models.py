@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import AutoPeftModelForCausalLM, PeftConfig
+from peft import AutoPeftModelForCausalLM, PeftConfig, get_peft_model
 from transformers import (
+    MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
     AutoConfig,
     AutoModelForCausalLM,
+    AutoModelForTokenClassification,
     AutoTokenizer,
     PreTrainedConfig,
     PreTrainedModel,
@@ -22,23 +24,34 @@ from stepward.config import ModelSettings
 from stepward.errors import InputError
 
 
-def check_model(settings: ModelSettings, section: str) -> None:
-    """Fail now, and without reading weights, if a model will not load or take its adapter later."""
-    name, revision = str(settings.model_name_or_path), settings.model_revision
-    key = f"{section}.model_name_or_path"
+def check_model(settings: ModelSettings, section: str, architecture_of: ModelSettings) -> None:
+    """Fail now, and without reading weights, if a section's model will not load or take its adapter later.
+
+    `architecture_of` is the section that names the model: a reward model may start from the generator.
+    """
+    name, revision = str(architecture_of.model_name_or_path), architecture_of.model_revision
+    key, is_generator = f"{section}.model_name_or_path", section == "model"
     with _explained(name, key), torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(load_architecture(name, revision), trust_remote_code=False)
+        architecture = load_architecture(name, revision)
         if Path(name).is_dir() and not any(Path(name).glob("*.safetensors")):
             raise OSError("the folder has no .safetensors weights")
+        if not is_generator and type(architecture) not in MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING:
+            raise ValueError(f"transformers has no token classifier for {architecture.model_type} models")
+        model = (AutoModelForCausalLM if is_generator else AutoModelForTokenClassification).from_config(architecture)
     load_tokenizer(name, revision, key)
-    layers = {layer.rpartition(".")[2] for layer, _ in model.named_modules()}
-    for target in settings.lora_target_modules or ():
-        if target.isidentifier() and target not in layers:
-            raise InputError(f"{name} has no layer {target}. Change or remove {section}.lora_target_modules.")
+    if adapter := peft_config(settings, "CAUSAL_LM" if is_generator else "TOKEN_CLS"):
+        try:
+            with torch.device("meta"):
+                get_peft_model(model, adapter)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{name} cannot take an adapter on {settings.lora_target_modules}. Set {section}.lora_target_modules "
+                "to names of its linear layers, or remove the setting."
+            ) from error
 
 
 def load_architecture(name: str, revision: str | None = None) -> PreTrainedConfig:
-    if _is_adapter(name):
+    if is_adapter(name):
         name, revision = PeftConfig.from_pretrained(name).base_model_name_or_path, None
     return AutoConfig.from_pretrained(name, revision=revision, trust_remote_code=False)
 
@@ -52,21 +65,17 @@ def load_tokenizer(name: str, revision: str | None = None, key: str = "the model
 
 
 def load_model(
-    name: str,
-    dtype: torch.dtype,
-    revision: str | None = None,
-    kind: Any = AutoModelForCausalLM,
-    **options: Any,
+    name: str, dtype: torch.dtype, revision: str | None = None, kind: Any = AutoModelForCausalLM, **options: Any
 ) -> PreTrainedModel:
     """A whole model, on the CPU. The folder of an adapter gives its base model with the adapter merged."""
     with _explained(name, "its name"):
         architecture = load_architecture(name, revision)
         architecture.update(options)
-        if not _is_adapter(name):
+        if not is_adapter(name):
             return kind.from_pretrained(name, config=architecture, dtype=dtype, revision=revision, use_safetensors=True)
-        merged = AutoPeftModelForCausalLM.from_pretrained(name, dtype=torch.float32).merge_and_unload()
+        merged = AutoPeftModelForCausalLM.from_pretrained(name, dtype=dtype).merge_and_unload()
         if kind is AutoModelForCausalLM:
-            return merged.requires_grad_().to(dtype)
+            return merged.requires_grad_()
         model = kind.from_config(architecture, dtype=dtype)
         model.base_model.load_state_dict(merged.base_model.state_dict())
         return model.eval()
@@ -76,7 +85,10 @@ def peft_config(settings: ModelSettings, task: str = "CAUSAL_LM") -> PeftConfig 
     """The adapter that the settings ask for. It has no dropout, which would move PPO's ratio from 1."""
     values = {entry.name: getattr(settings, entry.name) for entry in fields(ModelSettings)}
     values["lora_target_modules"] = settings.lora_target_modules or "all-linear"
-    return get_peft_config(ModelConfig(**values, lora_dropout=0.0, lora_task_type=task))
+    adapter = get_peft_config(ModelConfig(**values, lora_dropout=0.0, lora_task_type=task))
+    if adapter is not None and task == "TOKEN_CLS":
+        adapter.exclude_modules = {"score", "classifier"}  # the new head is tuned whole
+    return adapter
 
 
 def training_dtype(settings: ModelSettings, compute: torch.dtype) -> torch.dtype:
@@ -88,7 +100,7 @@ def context_length(architecture: PreTrainedConfig) -> int | None:
     return getattr(architecture.get_text_config(), "max_position_embeddings", None)
 
 
-def _is_adapter(name: str) -> bool:
+def is_adapter(name: str) -> bool:
     return (Path(name) / "adapter_config.json").is_file()
 
 

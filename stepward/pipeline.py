@@ -26,7 +26,7 @@ def run_stages(run: Run, names: Sequence[str], overwrite: bool = False, redo: bo
     """Run those of the named stages that are not finished, and return the results of all of them.
 
     `overwrite` lets a stage replace work that other settings or inputs made. `redo` runs the last stage
-    afresh even if nothing has changed.
+    again even if it is finished and nothing has changed. Unfinished work that is up to date is always resumed.
     """
     if os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true" or os.environ.get("ACCELERATE_USE_FSDP") == "true":
         raise InputError("DeepSpeed and FSDP are not supported. Launch with --config_file launch/ddp.yaml.")
@@ -40,7 +40,7 @@ def run_stages(run: Run, names: Sequence[str], overwrite: bool = False, redo: bo
             save_config(run.config, run.folder / "config.yaml")
         for stage in wanted:
             if stage in planned:
-                _run_stage(ledger, stage, redo and stage is wanted[-1])
+                _run_stage(ledger, stage)
             else:
                 logger.info("%s: already finished.", stage.name)
     return {key: value for stage in wanted for key, value in ledger.results(stage).items()}
@@ -79,10 +79,10 @@ def _plan(ledger: Ledger, wanted: Sequence[Stage], overwrite: bool, redo: bool) 
     return planned
 
 
-def _run_stage(ledger: Ledger, stage: Stage, redo: bool) -> None:
+def _run_stage(ledger: Ledger, stage: Stage) -> None:
     logger.info("%s: %s.", stage.name, stage.help)
     if processes().is_main_process:
-        ledger.begin(stage, afresh=redo or ledger.is_finished(stage) or ledger.change(stage) is not None)
+        ledger.begin(stage, afresh=ledger.is_finished(stage) or ledger.change(stage) is not None)
     processes().wait_for_everyone()
     start = time.monotonic()
     results = pkgutil.resolve_name(stage.function)(ledger.run)

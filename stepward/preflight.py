@@ -1,6 +1,7 @@
 """Faults in the data and the models that can be found before any long work."""
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from stepward.chains import Chain
 from stepward.errors import InputError
@@ -9,22 +10,33 @@ from stepward.models import check_model, context_length, load_architecture, load
 from stepward.prompts import encode_prompt
 from stepward.records import Problem
 from stepward.run import Run
+from stepward.stages import stages
 
 
 def check_run(run: Run, planned: Collection[str]) -> None:
     _check_problems(run, planned)
-    config = run.config
-    users = {
-        "model": {"warmup"} if config.warmup.source != "none" else planned,
-        "prm": {"train-prm"},
-        "orm": {"train-orm"},
+    config, generator = run.config, run.config.model
+    loads_generator = "warmup" in planned if config.warmup.source != "none" else bool(planned)
+    if generator.model_name_or_path is not None and loads_generator:
+        check_model(generator, "model", generator)
+        _check_prompts(run, generator.model_name_or_path)
+    for section, settings in {"prm": config.prm, "orm": config.orm}.items():
+        start = settings if settings.model_name_or_path is not None or not loads_generator else generator
+        if f"train-{section}" in planned and start.model_name_or_path is not None:
+            check_model(settings, section, start)
+    _check_sources_survive(run, planned)
+
+
+def _check_sources_survive(run: Run, planned: Collection[str]) -> None:
+    config, table = run.config, stages(run.config)
+    sources = {
+        f"{name}.model_name_or_path": getattr(config, name).model_name_or_path for name in ("model", "prm", "orm")
     }
-    for section, stages in users.items():
-        settings = getattr(config, section)
-        if settings.model_name_or_path is not None and set(stages) & set(planned):
-            check_model(settings, section)
-    if config.model.model_name_or_path is not None and set(users["model"]) & set(planned):
-        _check_prompts(run, config.model.model_name_or_path)
+    sources |= {f"data.{name}": getattr(config.data, name) for name in ("train", "validation", "test")}
+    for output in (run.folder / name for stage in planned if (name := table[stage].output)):
+        for key, source in sources.items():
+            if source is not None and Path(source).resolve().is_relative_to(output.resolve()):
+                raise InputError(f"{key} is in {output}, which this run would replace. Choose another --run_dir.")
 
 
 def _check_problems(run: Run, planned: Collection[str]) -> None:

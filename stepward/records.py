@@ -23,11 +23,7 @@ class Solution:
     truncated: bool  # cut at the length limit
 
     def labelled(
-        self,
-        labels: Iterable[float | None],
-        outcome_label: float | None,
-        labeller: str,
-        made: str | None = None,
+        self, labels: Iterable[float | None], outcome_label: float | None, labeller: str, made: str | None = None
     ) -> "LabelledSolution":
         own = {entry.name: getattr(self, entry.name) for entry in fields(Solution)}
         return LabelledSolution(**own, labels=tuple(labels), outcome_label=outcome_label, labeller=labeller, made=made)

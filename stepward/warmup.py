@@ -43,7 +43,7 @@ def warmup(run: Run) -> dict[str, Any]:
     result = fit(trainer, "warmup")
     if trainer.is_world_process_zero():
         # Merged, so that PPO's reference, its own adapter switched off, is the warmed-up model.
-        model = trainer.model.merge_and_unload() if trainer.model is not model else model
+        model = trainer.model.float().merge_and_unload() if trainer.model is not model else model
         model.config.use_cache = True
         model.save_pretrained(run.folder / "warmup")
         tokenizer.save_pretrained(run.folder / "warmup")

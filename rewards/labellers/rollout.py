@@ -12,6 +12,8 @@ from stepward.generator import Generator, Task
 from stepward.records import LabelledSolution, Problem, Solution
 from stepward.steps import split_steps
 
+_TASKS_AT_ONCE = 4096  # only the verdicts are kept, so memory does not grow with the rollouts
+
 
 def rollout_labels(
     solutions: Sequence[Solution],
@@ -25,10 +27,14 @@ def rollout_labels(
     per_solution = [_tasks(solution, problems.get(solution.question), generator) for solution in solutions]
     # Solutions that begin alike share those steps' rollouts.
     tasks = list(dict.fromkeys(task for own in per_solution for task in own if task is not None))
-    groups = generator.solve(tasks, num_rollouts, decoding, seed, "label: rollouts")
     chances: dict[Task | None, float | None] = {None: None}
-    for task, group in zip(tasks, groups, strict=True):
-        chances[task] = fmean(bool(sample.solution.is_correct) for sample in group)
+    tokens, starts = 0, range(0, len(tasks), _TASKS_AT_ONCE)
+    for number, start in enumerate(starts, 1):
+        part = tasks[start : start + _TASKS_AT_ONCE]
+        groups = generator.solve(part, num_rollouts, decoding, seed, f"label: rollouts {number}/{len(starts)}")
+        for task, group in zip(part, groups, strict=True):
+            chances[task] = fmean(bool(sample.solution.is_correct) for sample in group)
+            tokens += sum(len(sample.completion.tokens) for sample in group)
 
     labelled = []
     for solution, own in zip(solutions, per_solution, strict=True):
@@ -36,7 +42,7 @@ def rollout_labels(
         last = None if solution.truncated else verdict  # a step that was cut short is not known to be wrong
         labels = [*(chances[task] for task in own), last] if solution.steps else []
         labelled.append(solution.labelled(labels, verdict, "rollout"))
-    return labelled, sum(len(sample.completion.tokens) for group in groups for sample in group)
+    return labelled, tokens
 
 
 def _tasks(solution: Solution, problem: Problem | None, generator: Generator) -> list[Task | None]:

@@ -64,6 +64,13 @@ def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
         f"model.scratch.hidden_size ({model.scratch.hidden_size}) must be a multiple of twice "
         f"model.scratch.num_attention_heads ({model.scratch.num_attention_heads}).",
     )
+    longest = max(config.sampling.response_length, config.ppo.response_length or 0)
+    for name, limit in {"prm": config.prm.max_length, "orm": config.orm.max_length}.items():
+        yield (
+            limit is not None and limit <= longest,
+            f"{name}.max_length is {limit}, but a response alone may have {longest} tokens, and is never scored in "
+            "part. Raise it to hold a question too, or lower sampling.response_length and ppo.response_length.",
+        )
     yield not config.format.step_separator, 'format.step_separator is empty. Use "\\n" for a step a line.'
     yield not config.select.strategies, "select.strategies is empty. Name at least one, such as [cot]."
     yield (

@@ -241,6 +241,8 @@ class RewardConfig:
     """How step scores become rewards: "raw" pays for every step, "clip" only charges for doubtful ones."""
     clip_threshold: Probability | None = None
     """The score below which "clip" charges. Default: the mean step score among samples of the problem."""
+    no_answer_penalty: NonNegative = 1.0
+    """Taken from a response that ends with no final answer. Under "clip", giving up would otherwise be free."""
     truncated: Literal["no_outcome", "score"] = "no_outcome"
     """A response cut at the length limit gets no ORM or checker reward, or is scored like any other."""
 

@@ -86,13 +86,18 @@ class Decode:
             key_positions = torch.arange(shared + self._length, device=query.device)
             self._biases[window] = attention_bias(self.positions, key_positions, window)[:, None, None]
 
-        query = query * scale
-        scores = query @ keys.mT
-        if shared:  # all rows meet the shared beginning in one product, so it is read from memory once
-            shared_keys, shared_values = self._cache.prefix[self._layer]
-            scores = torch.cat([torch.einsum("nhgd,phd->nhgp", query, shared_keys), scores], dim=-1)
-        weights = (scores + self._biases[window]).softmax(-1).to(value.dtype)
-        output = weights[..., shared:] @ values
-        if shared:
-            output += torch.einsum("nhgp,phd->nhgd", weights[..., :shared], shared_values)
-        return output
+        # Scores can be large, and in bfloat16 their rounding would show in the log-probs.
+        with torch.autocast(query.device.type, enabled=False):
+            query = query.float() * scale
+            scores = query @ keys.float().mT
+            if shared:  # all rows meet the shared beginning in one product, so it is read from memory once
+                shared_keys, shared_values = self._cache.prefix[self._layer].transpose(1, 2)
+                scores = torch.cat([_by_head(query, shared_keys.float().mT), scores], dim=-1)
+            weights = scores.add_(self._biases[window]).softmax(-1).to(value.dtype)
+            output = weights[..., shared:] @ values
+            return output.add_(_by_head(weights[..., :shared], shared_values)) if shared else output
+
+
+def _by_head(rows: Tensor, matrices: Tensor) -> Tensor:
+    """Each head's rows times that head's matrix. [N, H, G, A], [H, A, B] -> [N, H, G, B]."""
+    return torch.bmm(rows.transpose(0, 1).flatten(1, 2), matrices).unflatten(1, (len(rows), -1)).transpose(0, 1)

@@ -85,4 +85,6 @@ def draw(logits: Tensor, uniforms: Tensor, decoding: Decoding) -> tuple[Tensor, 
     # Strictly below the total, or rounding could step past the last token that has any probability.
     targets = (uniforms[:, None] * total).minimum(total.nextafter(torch.zeros_like(total)))
     tokens = torch.searchsorted(cumulative, targets, right=True).clamp(max=logits.shape[1] - 1)
+    if logits.device.type != "cpu":  # a parallel sum may rise by a rounding error over an impossible token
+        tokens = tokens.where(probabilities.gather(1, tokens) > 0, probabilities.argmax(-1, keepdim=True))
     return tokens[:, 0], (probabilities.gather(1, tokens) / total)[:, 0].log()

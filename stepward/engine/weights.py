@@ -18,7 +18,7 @@ def sampling_weights(model: nn.Module, dtype: torch.dtype, rows: int) -> Iterato
 
     Where the copies would take more than half of the free memory, the layers stay as they are.
     """
-    layers = list(_replaceable(model))
+    layers = list(_replaceable(model, dtype))
     needed = sum(layer.weight.numel() for layer in layers) * dtype.itemsize
     if layers and needed > _free_memory(layers[0].weight.device) / 2:
         layers = []
@@ -31,8 +31,9 @@ def sampling_weights(model: nn.Module, dtype: torch.dtype, rows: int) -> Iterato
             vars(layer).pop("forward", None)
 
 
-def _replaceable(module: Any) -> Iterator[Any]:
-    if type(module) is lora.Linear:
+def _replaceable(module: Any, dtype: torch.dtype) -> Iterator[Any]:
+    # In bfloat16 an adapter stays apart: added to the weights, a young one would be rounded away.
+    if type(module) is lora.Linear and dtype == torch.float32:
         is_plain = not (module.lora_variant or any(module.lora_bias.values()) or module.merged)
         if is_plain and not module.disable_adapters and type(module.base_layer) is nn.Linear:
             yield module
@@ -41,7 +42,7 @@ def _replaceable(module: Any) -> Iterator[Any]:
             yield module
     else:
         for child in module.children():
-            yield from _replaceable(child)
+            yield from _replaceable(child, dtype)
 
 
 def _forward(layer: Any, dtype: torch.dtype, rows: int) -> Callable[[Tensor], Tensor]:

@@ -59,14 +59,7 @@ def launch_two(*arguments, cwd):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    options = [
-        "--config_file",
-        ROOT / "launch/ddp.yaml",
-        "--main_process_ip",
-        "127.0.0.1",
-        "--main_process_port",
-        port,
-    ]
+    options = ["--config_file", ROOT / "launch/ddp.yaml", "--main_process_ip", "127.0.0.1", "--main_process_port", port]
     return call("accelerate", "launch", *options, *arguments, cwd=cwd, GLOO_SOCKET_IFNAME="lo")
 
 

@@ -6,6 +6,7 @@ from filelock import FileLock
 
 from rewards import ORM, PRM
 from tests.end_to_end.commands import ROOT, call, lines
+from tests.parts import bpe_tokenizer, random_model
 
 PROBLEMS = "".join(json.dumps({"question": f"Q{n}", "answer": "1"}) + "\n" for n in range(30))
 FILES = {
@@ -54,6 +55,23 @@ def test_bad_input_exits_with_2_and_one_message_before_any_work(stepward, tmp_pa
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.parametrize(
+    ("architecture", "flags", "message"),
+    [
+        ("granite", [], "no token classifier for granite"),
+        ("llama", ["--prm.use_peft", "true", "--prm.lora_target_modules", "[mlp]"], "Set prm.lora_target_modules"),
+        ("llama", ["--sampling.response_length", 5000], "the model reads at most 2048"),
+    ],
+)
+def test_a_model_that_would_fail_later_is_refused_now(stepward, tmp_path, architecture, flags, message):
+    random_model(architecture, 400).save_pretrained(tmp_path / "model")
+    bpe_tokenizer().save_pretrained(tmp_path / "model")
+    status, _, errors = stepward("run", "--model.model_name_or_path", "model", "--data.chains.count", 50, *flags)
+    assert status == 2
+    assert message in errors
+    assert not (tmp_path / "runs").exists()
+
+
 def test_a_hub_model_that_is_not_there_is_one_message(tmp_path):
     done = call("stepward", "run", "--prm.model_name_or_path", "nobody/nothing", cwd=tmp_path, check=False)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
@@ -97,10 +115,7 @@ def test_inspect_prints_problems_as_they_are_read(stepward, tmp_path):
 
 def test_score_gives_the_saved_models_scores_for_text_or_steps(launched, stepward, tmp_path):
     folder, steps = launched[0], ["41+3=44", "Answer: 44"]
-    rows = [
-        {"question": "41+3", "text": "41+3=44\n\nAnswer: 44", "tag": 1},
-        {"question": "41+3", "steps": steps},
-    ]
+    rows = [{"question": "41+3", "text": "41+3=44\n\nAnswer: 44", "tag": 1}, {"question": "41+3", "steps": steps}]
     (tmp_path / "rows.json").write_text(json.dumps([*rows, {"question": "41+3", "text": ""}]))
     (step_scores,) = PRM.load(folder / "prm", "float32").score(["41+3"], [steps])
     (outcome,) = ORM.load(folder / "orm", "float32").score(["41+3"], [steps])

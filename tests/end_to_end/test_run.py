@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 import yaml
-from peft import AutoPeftModelForCausalLM
+from peft import AutoPeftModelForCausalLM, PeftConfig
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -31,15 +31,7 @@ def test_the_run_folder_keeps_the_contract(launched):
 
     results = summary(folder)
     for kind in ("prm", "orm"):
-        assert set(results[kind]) >= {
-            "accuracy",
-            "precision",
-            "recall",
-            "f1",
-            "roc_auc",
-            "positive_rate",
-            "count",
-        }
+        assert set(results[kind]) >= {"accuracy", "precision", "recall", "f1", "roc_auc", "positive_rate", "count"}
     assert results["orm"]["count"] == 30  # both samples of a tenth of the problems, and no made negative
     assert {row["strategy"] for row in results["selection"]} == {"cot", "majority", "orm", "prm", "oracle"}
     assert results["ppo"]["episodes"] == 64
@@ -61,7 +53,7 @@ def test_the_curves_are_in_wandbs_own_file_and_it_says_how_to_sync(launched):
     assert [row["episode"] for row in logged] == [16, 32, 48, 64]
     for ours, theirs in zip(written, logged, strict=True):
         assert {name: theirs[name] for name in CURVES} == pytest.approx({name: ours[name] for name in CURVES})
-        parts = ("prm", "orm", "checker", "missing_eos", "kl")
+        parts = ("prm", "orm", "checker", "no_answer", "missing_eos", "kl")
         assert ours["reward/total"] == pytest.approx(sum(ours[f"reward/{part}"] for part in parts), abs=1e-5)
     table = json.loads(next(path.parent.glob("files/media/table/*.json")).read_text())
     assert {"response", "step_scores"} <= set(table["columns"])
@@ -80,14 +72,7 @@ def test_the_final_model_loads_with_plain_transformers(launched):
 
 
 def test_a_final_adapter_loads_with_plain_peft_and_can_start_another_run(run_dir, stepward):
-    flags = [
-        "--model.model_name_or_path",
-        run_dir / "warmup",
-        "--model.use_peft",
-        "true",
-        "--prm.use_peft",
-        "true",
-    ]
+    flags = ["--model.model_name_or_path", run_dir / "warmup", "--model.use_peft", "true", "--prm.use_peft", "true"]
     flags += [
         "--warmup.source",
         "own",
@@ -109,15 +94,12 @@ def test_a_final_adapter_loads_with_plain_peft_and_can_start_another_run(run_dir
     )
     assert {0.25, 0.75} & {label for row in lines(folder / "labels.jsonl") for label in row["labels"]}
 
-    again = [
-        "--model.model_name_or_path",
-        folder / "ppo/final",
-        "--warmup.source",
-        "none",
-        "--run_dir",
-        "again",
-    ]
-    assert stepward("run", *flags, *again, "--until", "train-prm")[0] == 0
+    again = ["--model.model_name_or_path", folder / "ppo/final", "--warmup.source", "none", "--run_dir", "again"]
+    assert stepward("run", *flags, *again, "--label.labeller", "exact")[0] == 0
+    final = run_dir.parent / "again/ppo/final"
+    base = AutoModelForCausalLM.from_pretrained(PeftConfig.from_pretrained(final).base_model_name_or_path)
+    first = AutoPeftModelForCausalLM.from_pretrained(folder / "ppo/final").merge_and_unload()
+    torch.testing.assert_close(base.state_dict(), first.state_dict(), atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("flags", [[], ["--model.use_peft", "true", "--ppo.separate_critic", "true"]])
@@ -125,7 +107,7 @@ def test_a_new_process_resumes_to_the_same_weights_and_curves(run_dir, stepward,
     assert stepward("run", "--run_dir", run_dir, "--overwrite", *flags)[0] == 0
     resumed = shutil.copytree(run_dir, run_dir.parent / "resumed")
     interrupt(resumed)
-    done = call("stepward", "ppo", "--run_dir", resumed, cwd=resumed, WANDB_MODE="disabled")
+    done = call("stepward", "ppo", "--run_dir", resumed, "--overwrite", cwd=resumed, WANDB_MODE="disabled")
     assert "resuming from" in done.stderr
 
     def state(folder):
@@ -172,6 +154,36 @@ def test_finished_work_is_kept_unless_overwritten(run_dir, stepward):
     assert digest(run_dir / "ppo/final") != before
 
 
+def test_nothing_is_deleted_that_a_stage_did_not_write_or_that_the_run_reads(run_dir, stepward):
+    (run_dir.parent / "mine/warmup").mkdir(parents=True)
+    (run_dir.parent / "mine/warmup/notes.txt").write_text("mine")
+    assert "warmup was not written by this stage" in stepward("run", "--run_dir", "mine")[2]
+    own_output = ["--model.model_name_or_path", run_dir / "ppo/final", "--overwrite"]
+    assert "which this run would replace" in stepward("run", "--run_dir", run_dir, *own_output)[2]
+    assert (run_dir.parent / "mine/warmup/notes.txt").exists()
+    assert (run_dir / "ppo/final").is_dir()
+
+
+def test_a_model_that_changes_under_the_same_name_is_noticed(run_dir, stepward):
+    flags = ["--config", run_dir / "config.yaml", "--run_dir", "other", "--warmup.source", "none"]
+    flags += ["--model.model_name_or_path", run_dir / "warmup"]
+    assert stepward("generate", *flags)[0] == 0
+    shutil.copy(run_dir / "ppo/final/model.safetensors", run_dir / "warmup")
+    assert "warmup changed" in stepward("generate", *flags)[2]
+
+
+@pytest.mark.parametrize("lora", ["false", "true"])
+def test_every_stage_runs_in_bfloat16(run_dir, stepward, lora):
+    flags = ["--config", run_dir / "config.yaml", "--model.model_name_or_path", run_dir / "warmup"]
+    flags += ["--precision", "bfloat16", "--warmup.max_steps", 2, "--warmup.learning_rate", 1e-5]
+    flags += [word for section in ("model", "prm", "orm") for word in (f"--{section}.use_peft", lora)]
+    flags += ["--prm.gradient_checkpointing", "true", "--prm.max_steps", 3, "--orm.max_steps", 3]
+    assert stepward("run", *flags, "--ppo.gradient_checkpointing", "true", "--run_dir", "half")[0] == 0
+    results = summary(run_dir.parent / "half")
+    assert results["generate"]["accuracy"] == pytest.approx(summary(run_dir)["generate"]["accuracy"], abs=0.1)
+    assert all(math.isfinite(row["loss"]) for row in lines(run_dir.parent / "half/ppo/metrics.jsonl"))
+
+
 def test_edited_labels_are_noticed_and_used(run_dir, stepward):
     rows = (run_dir / "labels.jsonl").read_text().splitlines(keepends=True)
     (run_dir / "labels.jsonl").write_text("".join(rows[:200]))
@@ -213,13 +225,7 @@ def test_two_processes_lose_no_sample_and_make_the_update_of_one(run_dir, stepwa
         == 0
     )
     launch_two(
-        ROOT / "rl/ppo.py",
-        *flags,
-        "--ppo.gradient_accumulation_steps",
-        1,
-        "--run_dir",
-        "two",
-        cwd=run_dir.parent,
+        ROOT / "rl/ppo.py", *flags, "--ppo.gradient_accumulation_steps", 1, "--run_dir", "two", cwd=run_dir.parent
     )
     one, two = run_dir.parent / "one", run_dir.parent / "two"
     assert summary(two)["ppo"]["world_size"] == 2

@@ -112,10 +112,7 @@ def test_the_loss_covers_exactly_the_labelled_steps(tmp_path):
 
 
 def test_accumulation_gives_the_update_of_the_whole_batch(tmp_path):
-    solutions = [
-        solution("a").labelled([1], 1, "test"),
-        solution("b\nc\nd").labelled([0, 0.25, 0], 0, "test"),
-    ]
+    solutions = [solution("a").labelled([1], 1, "test"), solution("b\nc\nd").labelled([0, 0.25, 0], 0, "test")]
     whole, parts = reward_model(), reward_model()
     whole.model.dropout.p = parts.model.dropout.p = 0
     train_one_step(whole, solutions, tmp_path, batch_size=2)
@@ -130,10 +127,7 @@ def test_the_orm_learns_the_checked_answer_and_else_the_labellers_verdict():
         solution("Answer: 1").labelled([1], 0.0, "test"),
         solution("Answer: 1").labelled([1], None, "test"),
     ]
-    assert [example.targets for example in labelled_examples(reward_model(ORM), solutions)] == [
-        (1.0,),
-        (0.0,),
-    ]
+    assert [example.targets for example in labelled_examples(reward_model(ORM), solutions)] == [(1.0,), (0.0,)]
 
 
 def test_metrics_by_hand():
@@ -152,10 +146,5 @@ def test_metrics_by_hand():
 
 def test_an_undefined_metric_is_null():
     one_class = classification_metrics([0, 0], [0.1, 0.2])
-    assert [one_class[name] for name in ("accuracy", "precision", "recall", "roc_auc")] == [
-        1,
-        None,
-        None,
-        None,
-    ]
+    assert [one_class[name] for name in ("accuracy", "precision", "recall", "roc_auc")] == [1, None, None, None]
     assert set(classification_metrics([], []).values()) == {None, 0}

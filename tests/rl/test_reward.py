@@ -29,11 +29,7 @@ def test_raw_pays_for_padding_and_clip_does_not():
 
 def test_saying_nothing_or_giving_no_answer_does_not_pay():
     reward = Reward(RewardConfig(clip_threshold=0.5), PRM, Constant(1.0))
-    assert reward([solution(""), solution("good"), solution("good\nAnswer: 1")]).total.tolist() == [
-        -0.5,
-        0,
-        1,
-    ]
+    assert reward([solution(""), solution("good"), solution("good\nAnswer: 1")]).total.tolist() == [-1.5, -1, 1]
 
 
 @pytest.mark.parametrize(("setting", "expected"), [("no_outcome", 0), ("score", 1.75)])
@@ -48,6 +44,12 @@ def test_a_model_without_weight_is_not_called_and_one_with_weight_must_be_there(
     assert Reward(config, unused, unused)([solution("Answer: 1", gold="1")]).total.tolist() == [1]
     with pytest.raises(InputError, match=r"reward\.orm_weight"):
         Reward(RewardConfig(), PRM)
+
+
+def test_giving_up_on_a_hard_problem_earns_less_than_a_failed_attempt():
+    reward = Reward(RewardConfig(), ByText({"a": 0.3, "b": 0.2}, default=0.03), Constant(0.05))
+    attempt, one_step, nothing = reward([solution("a\nb\nc\nAnswer: 1"), solution("a"), solution("")]).total
+    assert nothing < one_step < attempt
 
 
 def test_the_probe_shows_a_reward_that_pays_for_not_reasoning():

@@ -15,6 +15,7 @@ from rl.actor_critic import ActorCritic, Episode, response_logprobs
 from rl.experience import episodes_of, predict, reward_parts, step_ends
 from rl.schedule import Plan
 from stepward.engine.draws import Completion, Request
+from stepward.errors import InputError
 from stepward.generator import Sample
 from stepward.records import Problem
 from stepward.scratch import scratch_tokenizer
@@ -33,6 +34,7 @@ CONFIG = PPOConfig(
     temperature=0.8,
     learning_rate=1e-3,
 )
+RAW = RewardConfig(orm_weight=0, shaping="raw", no_answer_penalty=0)
 LORA = LoraConfig(r=4, target_modules="all-linear", task_type="CAUSAL_LM")
 
 
@@ -47,7 +49,7 @@ def trainer_for(folder, model=None, reward=None, tokenizer=TOKENIZER, lora=False
     return PPOTrainer(
         model or random_model(vocab_size=400, eos_token_id=list(range(2, 40))),
         tokenizer,
-        reward or Reward(RewardConfig(orm_weight=0, shaping="raw"), Digits()),
+        reward or Reward(RAW, Digits()),
         PROBLEMS,
         config=replace(CONFIG, **settings),
         output_dir=folder,
@@ -84,7 +86,7 @@ def gradients(trainer, samples):
 
 
 def test_scores_land_on_separator_and_stop_token_and_never_on_padding(tmp_path):
-    reward = Reward(RewardConfig(orm_weight=0, shaping="raw"), ByText({"ab": 0.25, "c": 0.5}, default=0))
+    reward = Reward(RAW, ByText({"ab": 0.25, "c": 0.5}, default=0))
     trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, kl_coef=0, lam=1)
     samples = scripted(trainer, [[A, B, SEP, C, EOS], [A] * 5 + [EOS]])
     assert parts_of(trainer, samples)["prm"][0].tolist() == [0, 0, 0.25, 0, 0.5, 0]
@@ -108,9 +110,7 @@ def test_only_a_response_without_any_stop_token_is_penalised(tmp_path):
 def test_a_prm_with_another_vocabulary_scores_the_text(tmp_path):
     characters = scratch_tokenizer()
     prm = PRM(random_model("qwen2", len(characters), AutoModelForTokenClassification, num_labels=2), characters)
-    trainer = trainer_for(
-        tmp_path, random_model(vocab_size=400), Reward(RewardConfig(orm_weight=0, shaping="raw"), prm)
-    )
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400), Reward(RAW, prm))
     steps = [TOKENIZER.encode(text) for text in ("Add 12.\n", "So 12+5=17\n", "Answer: 17")]
     placed = parts_of(trainer, scripted(trainer, [[*steps[0], *steps[1], *steps[2], EOS]]))["prm"][0]
     ends = [len(steps[0]) - 1, len(steps[0]) + len(steps[1]) - 1, len(placed) - 1]
@@ -246,11 +246,7 @@ def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, sep
 def test_the_critics_warm_up_moves_the_critic_alone_at_its_own_rate(tmp_path, separate_critic):
     settings = {"total_episodes": 8, "num_ppo_epochs": 1, "num_mini_batches": 1, "weight_decay": 0.1}
     trainer = trainer_for(
-        tmp_path,
-        critic_warmup_steps=1,
-        critic_learning_rate=0.05,
-        separate_critic=separate_critic,
-        **settings,
+        tmp_path, critic_warmup_steps=1, critic_learning_rate=0.05, separate_critic=separate_critic, **settings
     )
     trainer.train()
     assert_close(trainer.model.policy.state_dict(), trainer.reference.state_dict(), atol=0, rtol=0)
@@ -284,6 +280,12 @@ def test_a_loss_that_is_not_finite_stops_the_run_before_the_weights_change(tmp_p
     with pytest.raises(FloatingPointError, match="not finite"):
         trainer.train()
     assert_close(trainer.model.policy.state_dict(), trainer.reference.state_dict(), atol=0, rtol=0)
+
+
+def test_a_checkpoint_of_another_batch_size_is_refused(tmp_path):
+    trainer_for(tmp_path).train()
+    with pytest.raises(InputError, match="made with 8 episodes an update, and this launch has 16"):
+        trainer_for(tmp_path, gradient_accumulation_steps=4).train(resume_from_checkpoint=True)
 
 
 def test_the_plan_takes_every_problem_once_a_round_and_every_row_once_an_epoch():

@@ -57,6 +57,7 @@ def test_files_as_editors_save_them(tmp_path, encoding):
         ("ppo: [", r"mine\.yaml cannot be read as YAML.*line 2"),
         ("ppo: 3", r"mine\.yaml.*ppo"),
         ("seed: 1\nseed: 2", r"mine\.yaml.*line 3.*seed"),
+        ("orm: {max_length: 100}", r"orm\.max_length is 100, but a response alone may have 256"),
         ("format_version: 99", "has format 99"),
     ],
 )

@@ -12,6 +12,7 @@ from stepward.engine import sampler as sampler_module
 from stepward.engine.attention import is_installed
 from stepward.engine.draws import Decoding, Request, draw
 from stepward.engine.sampler import Sampler
+from stepward.engine.weights import sampling_weights
 from tests.parts import ARCHITECTURES, UNPACKABLE, random_model
 
 SHARED = (5, 6, 7, 8, 9, 10, 11)
@@ -138,6 +139,16 @@ def test_an_adapter_is_sampled_from_and_leaves_the_weights_alone(options):
     assert all(torch.equal(weights[name], weight) for name, weight in model.state_dict().items())
     with model.disable_adapter():
         assert [plain_greedy(base, prompt, 12) for prompt in PROMPTS] != expected
+
+
+def test_in_bfloat16_a_slight_adapter_is_not_rounded_away():
+    model = get_peft_model(random_model().bfloat16(), LoraConfig(r=4, target_modules=["q_proj"]))
+    layer = model.base_model.model.model.layers[0].self_attn.q_proj
+    layer.lora_B.default.weight.data.fill_(1e-5)
+    layer.base_layer.weight.data[:, 0], layer.base_layer.weight.data[:, 1] = 1, -1
+    inputs = torch.zeros(1, 32, dtype=torch.bfloat16).index_fill(1, torch.tensor([0, 1]), 1)  # the base gives 0
+    with torch.no_grad(), sampling_weights(model, torch.bfloat16, rows=1):
+        assert layer(inputs).count_nonzero() == 32
 
 
 def test_logits_that_are_not_finite_stop_the_sampler():
