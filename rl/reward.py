@@ -79,7 +79,7 @@ class Reward:
         scores = torch.zeros(len(solutions))
         rows = [row for row, solution in enumerate(solutions) if self._has_outcome(solution)]
         if self.orm is not None and self.config.orm_weight and rows:
-            questions, steps = ([solutions[row].question for row in rows], [solutions[row].steps for row in rows])
+            questions, steps = [solutions[row].question for row in rows], [solutions[row].steps for row in rows]
             scores[rows] = scores.new_tensor(self.orm.score(questions, steps))
         return scores
 

@@ -98,7 +98,7 @@ class PPOTrainer(Trainer):
         return self.learn(model, minibatch, critic_only=update < self.config.critic_warmup_steps)
 
     def roll_out(self, update: int) -> list[Sample]:
-        problems, seed = (self.plan.problems(update, self.args.process_index), derive_seed(self.args.seed, update))
+        problems, seed = self.plan.problems(update, self.args.process_index), derive_seed(self.args.seed, update)
         with unwrap_model_for_generation(self.model_wrapped, self.accelerator) as model:
             value_head = model.critic if model.critic.backbone is None else None
             return self.generator.sample(problems, self.config.num_generations, self.decoding, seed, value_head)
@@ -175,13 +175,11 @@ class PPOTrainer(Trainer):
         self.accelerator.wait_for_everyone()
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
-        config, policy, critic = self.config, self.model.policy.parameters(), self.model.critic.parameters()
+        config, parts = self.config, (self.model.policy, self.model.critic)
+        policy, critic = ([weight for weight in part.parameters() if weight.requires_grad] for part in parts)
         groups = [
-            {"params": [p for p in policy if p.requires_grad], "weight_decay": config.weight_decay},
-            {
-                "params": [p for p in critic if p.requires_grad],
-                "lr": config.critic_learning_rate or config.learning_rate,
-            },
+            {"params": policy, "weight_decay": config.weight_decay},
+            {"params": critic, "lr": config.critic_learning_rate or config.learning_rate},
         ]
         self.optimizer = torch.optim.AdamW(groups, config.learning_rate, weight_decay=0.0, fused=True)
         return self.optimizer

@@ -92,7 +92,8 @@ def test_a_final_adapter_loads_with_plain_peft_and_can_start_another_run(run_dir
         for name, weight in load_file(folder / "ppo/final/adapter_model.safetensors").items()
         if "lora_B" in name
     )
-    assert {0.25, 0.75} & {label for row in lines(folder / "labels.jsonl") for label in row["labels"]}
+    labelled = [row for row in lines(folder / "labels.jsonl") if row["labeller"] == "rollout"]
+    assert sum(row["labels"][0] == row["is_correct"] for row in labelled) > 0.9 * len(labelled)  # one step decides
 
     again = ["--model.model_name_or_path", folder / "ppo/final", "--warmup.source", "none", "--run_dir", "again"]
     assert stepward("run", *flags, *again, "--label.labeller", "exact")[0] == 0

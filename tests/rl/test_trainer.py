@@ -200,11 +200,12 @@ def test_in_bfloat16_the_ratio_is_still_1_and_the_samplers_gap_is_logged(tmp_pat
 )
 def test_the_way_a_minibatch_is_cut_changes_no_gradient(tmp_path, settings, monkeypatch):
     responses = [[EOS], [A, B, EOS], [C, SEP, A, SEP, B, B, EOS]]
-    whole = trainer_for(tmp_path, random_model(vocab_size=400))
+    reward = Reward(RAW, ByText({"a": 0.9, "ab": 0.1}))
+    whole = trainer_for(tmp_path, random_model(vocab_size=400), reward)
     expected = gradients(whole, scripted(whole, responses))
     monkeypatch.setattr(actor_critic, "_LOGITS_PER_CHUNK", settings.pop("chunk", 1 << 24))
     checkpointing = settings.pop("checkpointing", False)
-    cut = trainer_for(tmp_path, random_model(vocab_size=400), **settings)
+    cut = trainer_for(tmp_path, random_model(vocab_size=400), reward, **settings)
     if checkpointing:
         cut.model.activation_checkpointing_enable()
     assert_close(gradients(cut, scripted(cut, responses)), expected, atol=1e-5, rtol=1e-4)

@@ -46,8 +46,8 @@ def test_a_model_that_cannot_be_packed_says_so_once(caplog, monkeypatch):
     sampler = Sampler(random_model("gemma2"), STOPS)
     for _ in range(2):
         sampler.sample(requests(length=2), Decoding())
-    assert caplog.text.count("falls back to `generate`") == 1
-    assert "softcap" in caplog.text
+    (warning,) = set(caplog.records)
+    assert "uses softcap). It falls back to `generate`" in warning.getMessage()
 
 
 def test_an_installed_model_still_generates_as_before():
