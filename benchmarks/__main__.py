@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_SAMPLER_PROMPTS = 16
-_GENERATE_SETTINGS = [(32, "static"), (64, "dynamic")]
+_SAMPLER_PROMPTS = 8
+_GENERATE_SETTINGS = [(64, "dynamic"), (32, "static")]  # rows and cache; the faster one counts
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def limit(bench: Bench) -> dict[str, float]:
 
 
 def scaling(bench: Bench) -> dict[str, float]:
-    for prompts in (_SAMPLER_PROMPTS, 10 * _SAMPLER_PROMPTS):
+    for prompts in (16, 160):  # the first already fills the sampler's rows
         result = bench.measure("sampling:ours", prompts=prompts, response_length=16)
         say(f"scaling, {prompts} problems, responses cut at 16 tokens: {_cost(result)}")
     return {}
@@ -104,7 +104,7 @@ def _cost(result: dict[str, float]) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (parity, sampler, ppo, prm, limit, scaling)}
+    parts = {part.__name__: part for part in (parity, ppo, sampler, prm, limit, scaling)}
     parser = ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--peer", required=True, help="a Python with trl==1.12.0")
     parser.add_argument("--data", type=Path, required=True, help="a folder with GSM8K's files")
