@@ -31,6 +31,7 @@ def train(work: w.Workload, separate_critic: bool) -> dict[str, Any]:
         kl_coef=w.PPO_KL_COEF,
         separate_critic=separate_critic,
     )
+    torch.manual_seed(0)
     scorer = load_model(w.MODEL, torch.float32, kind=AutoModelForTokenClassification, num_labels=2)
     reward = Reward(RewardConfig(prm_weight=0, truncated="score"), orm=ORM(scorer.to(work.device), tokenizer))
     result: dict[str, Any] = {}

@@ -26,6 +26,7 @@ def train(work: w.Workload, rows: int) -> dict[str, float]:
     prompts = [encode_prompt(problem.question, tokenizer, work.form) for problem in work.ppo_problems()]
     dataset = Dataset.from_dict({"input_ids": [prompt for prompt in prompts for _ in range(w.SAMPLES)]})
     policy, reference = (AutoModelForCausalLM.from_pretrained(w.MODEL, dtype=torch.float32) for _ in range(2))
+    torch.manual_seed(0)
     scorer, critic = (
         AutoModelForSequenceClassification.from_pretrained(w.MODEL, dtype=torch.float32, num_labels=1) for _ in range(2)
     )

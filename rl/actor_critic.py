@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from peft import PeftModel
@@ -12,6 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 from trl.trainer.utils import disable_dropout_in_model, selective_log_softmax
 
+from rl.activations import limit_activations
+from stepward.config import PPOConfig
 from stepward.engine.forward import enable_packing, has_plain_head, hidden_states, next_token_logits, without_wrapper
 from stepward.engine.packing import Tokens
 from stepward.errors import InputError
@@ -53,14 +54,20 @@ class Critic(nn.Module):
 
 
 class ActorCritic(nn.Module):
+    # TRL's `unwrap_model_for_generation` asks for these. Checkpointing is idle without gradients, so it can stay on.
+    is_activation_checkpointing = False
+    activation_checkpointing_enable = activation_checkpointing_disable = None
+
     def __init__(
-        self, policy: PreTrainedModel | PeftModel, temperature: float, dtype: torch.dtype, separate_critic: bool
+        self, policy: PreTrainedModel | PeftModel, temperature: float, dtype: torch.dtype, config: PPOConfig
     ) -> None:
         super().__init__()
         self.policy, self.temperature, self.compute_dtype = policy, temperature, dtype
         network = prepare_policy(policy)
-        backbone = copy.deepcopy(network.base_model) if separate_critic else None
+        backbone = copy.deepcopy(network.base_model) if config.separate_critic else None
         self.critic = Critic(network.get_output_embeddings().weight.shape[1], backbone).to(network.device)
+        for tuned in filter(None, [network.base_model, backbone]):
+            limit_activations(tuned, config.gradient_checkpointing)
 
     def forward(self, episodes: Sequence[Episode], critic_only: bool = False) -> tuple[Tensor | None, Tensor]:
         """Log-probs and values of the response tokens, one episode after another. -> [N], [N].
@@ -78,20 +85,6 @@ class ActorCritic(nn.Module):
                 with torch.no_grad():
                     hidden = _choice_states(network.base_model, episodes)
         return logprobs, self.critic(hidden)
-
-    # `Trainer` and TRL's `unwrap_model_for_generation` switch checkpointing through these three.
-
-    @property
-    def is_activation_checkpointing(self) -> bool:
-        return bool(self.policy.is_activation_checkpointing)
-
-    def activation_checkpointing_enable(self, *arguments: Any, **options: Any) -> None:
-        for model in filter(None, [self.policy, self.critic.backbone]):
-            model.activation_checkpointing_enable(*arguments, **options)
-
-    def activation_checkpointing_disable(self) -> None:
-        for model in filter(None, [self.policy, self.critic.backbone]):
-            model.activation_checkpointing_disable()
 
 
 def prepare_policy(policy: PreTrainedModel | PeftModel) -> PreTrainedModel:

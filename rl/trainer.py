@@ -80,7 +80,7 @@ class PPOTrainer(Trainer):
         length = config.response_length or sampling.response_length
         self.generator = Generator(policy, processing_class, form or FormatConfig(), length, sampling.batch_size, dtype)
         super().__init__(
-            ActorCritic(policy, self.decoding.temperature, dtype, config.separate_critic),
+            ActorCritic(policy, self.decoding.temperature, dtype, config),
             _training_arguments(self.plan, Path(output_dir), dtype),
             eval_dataset=eval_dataset,
             processing_class=processing_class,
@@ -215,7 +215,7 @@ class PPOTrainer(Trainer):
 def _training_arguments(plan: Plan, output_dir: Path, dtype: torch.dtype) -> TrainingArguments:
     """`PPOConfig` counts in updates, and `Trainer` in optimiser steps."""
     config, steps = plan.config, plan.steps_per_update
-    arguments = trainer_arguments(output_dir, plan.seed, dtype, config.gradient_checkpointing) | {
+    arguments = trainer_arguments(output_dir, plan.seed, dtype) | {
         "max_steps": plan.updates * steps,
         "logging_steps": steps,
         "save_steps": config.save_steps * steps,

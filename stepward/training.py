@@ -12,14 +12,13 @@ from stepward.machine import on_cpu
 from stepward.progress import progress_bar
 
 
-def trainer_arguments(output_dir: Path, seed: int, dtype: torch.dtype, checkpointing: bool) -> dict[str, Any]:
+def trainer_arguments(output_dir: Path, seed: int, dtype: torch.dtype) -> dict[str, Any]:
     """Values for `TrainingArguments` that follow from the machine and are the same in every stage."""
     return {
         "output_dir": str(output_dir),
         "seed": seed,
         "use_cpu": on_cpu(),
         "bf16": dtype == torch.bfloat16,
-        "activation_checkpointing": checkpointing,
         "report_to": "none",
         "disable_tqdm": True,
         "dataloader_pin_memory": False,
@@ -31,7 +30,8 @@ def trainer_arguments(output_dir: Path, seed: int, dtype: torch.dtype, checkpoin
 
 def supervised_arguments(config: SupervisedConfig, output_dir: Path, seed: int, dtype: torch.dtype) -> dict[str, Any]:
     values = {entry.name: getattr(config, entry.name) for entry in fields(SupervisedConfig)}
-    common = trainer_arguments(output_dir, seed, dtype, values.pop("gradient_checkpointing"))
+    values["activation_checkpointing"] = values.pop("gradient_checkpointing")
+    common = trainer_arguments(output_dir, seed, dtype)
     return common | values | {"max_steps": config.max_steps or -1, "save_strategy": "no", "logging_steps": 10}
 
 

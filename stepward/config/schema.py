@@ -302,7 +302,7 @@ class PPOConfig:
     lam: Probability = 0.95
     """Lambda of GAE."""
     gradient_checkpointing: bool = False
-    """Recompute activations in the backward pass, to save memory."""
+    """Recompute all activations in the backward pass, and not just the cheap ones, to save more memory."""
     save_steps: Count = 20
     """Updates between checkpoints. Each checkpoint is measured on the validation problems."""
     save_total_limit: Count = 2

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from transformers import AutoModelForTokenClassification, GenerationConfig
 
 from rewards import PRM
-from rl import PPOConfig, PPOTrainer, Reward, RewardConfig, actor_critic
+from rl import PPOConfig, PPOTrainer, Reward, RewardConfig, activations, actor_critic
 from rl.actor_critic import ActorCritic, Episode, response_logprobs
 from rl.experience import episodes_of, predict, reward_parts, step_ends
 from rl.schedule import Plan
@@ -138,7 +138,7 @@ def test_a_pad_token_that_is_the_stop_token_changes_nothing(tmp_path):
 def test_a_longer_neighbour_does_not_shift_logprobs_or_values(architecture):
     network = random_model(architecture)
     logits = network(torch.tensor([[3, 4, 5, 6]])).logits[0, 1:3] / 0.7
-    model = ActorCritic(network, 0.7, torch.float32, separate_critic=False)
+    model = ActorCritic(network, 0.7, torch.float32, CONFIG)
     model.critic.head.weight.normal_()
     short, long = Episode((3, 4), (5, 6)), Episode(tuple(range(10, 18)), (5, 6))
     alone, behind = model([short]), model([long, short])
@@ -195,7 +195,7 @@ def test_in_bfloat16_the_ratio_is_still_1_and_the_samplers_gap_is_logged(tmp_pat
         {"per_device_train_batch_size": 1, "gradient_accumulation_steps": 8},
         {"max_tokens_per_pass": 1},
         {"chunk": 800},
-        {"checkpointing": True},
+        {"gradient_checkpointing": True},
     ],
 )
 def test_the_way_a_minibatch_is_cut_changes_no_gradient(tmp_path, settings, monkeypatch):
@@ -204,10 +204,7 @@ def test_the_way_a_minibatch_is_cut_changes_no_gradient(tmp_path, settings, monk
     whole = trainer_for(tmp_path, random_model(vocab_size=400), reward)
     expected = gradients(whole, scripted(whole, responses))
     monkeypatch.setattr(actor_critic, "_LOGITS_PER_CHUNK", settings.pop("chunk", 1 << 24))
-    checkpointing = settings.pop("checkpointing", False)
     cut = trainer_for(tmp_path, random_model(vocab_size=400), reward, **settings)
-    if checkpointing:
-        cut.model.activation_checkpointing_enable()
     assert_close(gradients(cut, scripted(cut, responses)), expected, atol=1e-5, rtol=1e-4)
     assert expected[1]["policy.lm_head.weight"].abs().max() > 1e-3
 
@@ -254,6 +251,24 @@ def test_the_critics_warm_up_moves_the_critic_alone_at_its_own_rate(tmp_path, se
     assert trainer.model.critic.head.bias.abs().item() == pytest.approx(0.05, rel=1e-3)  # Adam's first step
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "gemma2"])
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("lora", [False, True])
+def test_recomputing_the_cheap_activations_changes_no_gradient(tmp_path, architecture, precision, lora, monkeypatch):
+    def run():
+        reward = Reward(RAW, ByText({"a": 0.9, "ab": 0.1}))
+        model = random_model(architecture, 400)
+        trainer = trainer_for(tmp_path, model, reward, lora=lora, precision=precision, separate_critic=True)
+        result = gradients(trainer, scripted(trainer, [[A, B, EOS], [C, SEP, A, SEP, B, B, EOS]]))
+        return model.is_activation_checkpointing, result
+
+    was_on, expected = run()
+    monkeypatch.setattr(activations, "_WIDE", 32)
+    is_on, found = run()
+    assert (was_on, is_on) == (False, True)
+    assert_close(found, expected)
+
+
 def test_without_a_kl_term_there_is_no_reference(tmp_path):
     trainer = trainer_for(tmp_path, kl_coef=0)
     trainer.train()
@@ -296,3 +311,14 @@ def test_the_plan_takes_every_problem_once_a_round_and_every_row_once_an_epoch()
     assert taken[:6] != taken[6:12]
     assert sorted(plan.minibatch(0, 2) + plan.minibatch(0, 3)) == list(range(8))
     assert (plan.batch_size, plan.updates, plan.steps_per_update) == (16, 1, 4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("lora", [False, True])
+def test_on_cuda_an_update_is_finite_and_starts_at_ratio_1(tmp_path, lora):
+    trainer = trainer_for(tmp_path, lora=lora, precision="auto", num_ppo_epochs=1, num_mini_batches=1)
+    trainer.train()
+    assert trainer.model.policy.device.type == "cuda"
+    assert all(
+        row["policy/ratio"] == pytest.approx(1, abs=1e-4) and math.isfinite(row["loss"]) for row in curves(tmp_path)
+    )
