@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 _SAMPLER_PROMPTS = 8
-_GENERATE_SETTINGS = [(64, "dynamic"), (32, "static")]  # rows and cache; the faster one counts
+_GENERATE_SETTINGS = [(32, "static"), (16, "dynamic")]  # rows and cache; the faster one counts
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from stepward.config import PPOConfig
 from stepward.engine.forward import enable_packing, has_plain_head, hidden_states, next_token_logits, without_wrapper
 from stepward.engine.packing import Tokens
 from stepward.errors import InputError
-from stepward.machine import autocast
+from stepward.machine import autocast, on_cpu
 
-_LOGITS_PER_CHUNK = 1 << 24
+_LOGITS_PER_CHUNK = 1 << 23 if on_cpu() else 1 << 26  # a GPU needs larger products to be busy
 
 
 @dataclass(frozen=True)

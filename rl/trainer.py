@@ -36,7 +36,7 @@ from stepward.config.schema import Precision, SamplingConfig
 from stepward.engine.draws import Decoding
 from stepward.errors import InputError
 from stepward.generator import Generator, Sample
-from stepward.machine import compute_dtype, processes
+from stepward.machine import compute_dtype, processes, release_freed_memory
 from stepward.records import Problem
 from stepward.seeds import derive_seed
 from stepward.stats import accuracy_interval
@@ -125,8 +125,10 @@ class PPOTrainer(Trainer):
         model.train()
         for part in passes:
             with nullcontext() if part is passes[-1] else self.accelerator.no_sync(model):
+                release_freed_memory()
                 logprobs, values = model(part.episodes, critic_only)
                 summed, sums = ppo_loss(logprobs, values, part, self.config)
+                release_freed_memory()
                 self.accelerator.backward(summed / tokens)
             loss += summed.detach() / tokens
             self._loss_sums.append(sums)

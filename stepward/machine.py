@@ -1,5 +1,7 @@
 """The device, the precision, and the other processes of a launch."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
@@ -39,6 +41,12 @@ def spread(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]
     """Give each process a slice of the items, and all of them every result, in order."""
     rank, size = processes().process_index, processes().num_processes
     return gather_object(work(items[len(items) * rank // size : len(items) * (rank + 1) // size]))
+
+
+def release_freed_memory() -> None:
+    """Hand the holes in glibc's heap back to the system. After a forward pass on a CPU they rival the activations."""
+    if on_cpu() and sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _computes_in_bfloat16() -> bool:
