@@ -8,6 +8,9 @@ data:
   validation_limit: 300
   test_limit: 500
 
+format:
+  direct_start: "Answer: "
+
 sampling:
   temperature: 0.7
   response_length: 64
@@ -15,6 +18,7 @@ sampling:
 
 warmup:
   source: worked
+  direct_share: 0.1
   learning_rate: 3.0e-3
   max_steps: 1600
   per_device_train_batch_size: 16

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModelForTokenClassification, PreTrainedModel, PreTrainedTokenizerBase
 
-from stepward.config.schema import Precision
+from stepward.config.values import Precision
 from stepward.engine.forward import batch_inputs, enable_packing
 from stepward.engine.packing import Tokens, token_batches
 from stepward.errors import InputError

@@ -46,6 +46,6 @@ def _steps(row: Row, form: FormatConfig) -> list[str]:
     steps = row.get("steps")
     if isinstance(steps, list) and all(isinstance(step, str) for step in steps):
         return [step.strip() for step in steps]
-    if steps is None and "text" in map(str.casefold, row.fields):
+    if steps is None and row.has("text"):
         return [step.text for step in split_steps(as_text(row.get("text")) or "", form)]
     raise InputError(f"{row.where} has no solution. Give it text, or steps as a list of strings.")

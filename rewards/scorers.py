@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Protocol
 
-from stepward.config.schema import Aggregate
+from stepward.config.values import Aggregate
 
 
 class StepScorer(Protocol):

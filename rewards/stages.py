@@ -1,47 +1,19 @@
-"""The `label`, `train-prm`, `train-orm` and `evaluate` stages."""
+"""The `train-prm`, `train-orm` and `evaluate` stages."""
 
-from statistics import fmean
 from typing import Any
 
 from peft import get_peft_model
 from transformers import AutoModelForTokenClassification, TrainingArguments, set_seed
 
-from rewards.labellers.exact import exact_labels
-from rewards.labellers.made import bare_answer_negatives
-from rewards.labellers.rollout import rollout_labels
-from rewards.metrics import classification_metrics
 from rewards.models import ORM, PRM, RewardModel
 from rewards.training import RewardModelTrainer, labelled_examples
 from stepward.config import RewardModelConfig
 from stepward.errors import InputError
 from stepward.models import load_model, load_tokenizer, peft_config, training_dtype
-from stepward.records import LabelledSolution, Solution
+from stepward.records import LabelledSolution
 from stepward.run import Run
 from stepward.splits import held_out_questions, question_key
 from stepward.training import fit, one_device_a_process, supervised_arguments
-
-
-def label(run: Run) -> dict[str, Any]:
-    config, solutions = run.config.label, run.read("solutions.jsonl", Solution)
-    if config.labeller == "exact":
-        labelled, tokens = [exact_labels(solution) for solution in solutions], 0
-    else:
-        problems = {problem.question: problem for problem in run.problems.train}
-        labelled, tokens = rollout_labels(
-            solutions, problems, run.load_generator(), config.num_rollouts, run.decoding, run.seed("label")
-        )
-    made = bare_answer_negatives(solutions, config.bare_answers, run.seed("bare answers"))
-    run.write("labels.jsonl", labelled + made)
-    known = [value for solution in labelled for value in solution.labels if value is not None]
-    return {
-        "label": {
-            "labeller": config.labeller,
-            "steps": len(known),
-            "mean": fmean(known) if known else None,
-            "made": len(made),
-            "tokens": tokens,
-        }
-    }
 
 
 def train_prm(run: Run) -> dict[str, Any]:
@@ -50,23 +22,6 @@ def train_prm(run: Run) -> dict[str, Any]:
 
 def train_orm(run: Run) -> dict[str, Any]:
     return _train(run, ORM, run.config.orm)
-
-
-def evaluate(run: Run) -> dict[str, Any]:
-    """Both models' metrics on the held-out problems. Made negatives are easy, and are reported apart."""
-    held_out = _labels(run, held_out=True)
-    results = {}
-    for kind in (PRM, ORM):
-        model = kind.load(run.folder / kind.kind, run.config.precision)
-        real, made = (_measure(model, [s for s in held_out if bool(s.made) == flag]) for flag in (False, True))
-        results[kind.kind] = real | {"made": {"accuracy": made["accuracy"], "count": made["count"]}}
-    return results
-
-
-def _measure(model: RewardModel, solutions: list[LabelledSolution]) -> dict[str, Any]:
-    examples = labelled_examples(model, solutions)
-    scores = [score for own in model.probabilities(examples, f"evaluate: {model.kind}") for score in own]
-    return classification_metrics([target for example in examples for target in example.targets], scores)
 
 
 def _labels(run: Run, held_out: bool) -> list[LabelledSolution]:

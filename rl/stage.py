@@ -4,7 +4,7 @@ import logging
 from contextlib import nullcontext
 from typing import Any
 
-from rewards import ORM, PRM
+from rewards.loading import load_orm, load_prm
 from rl.checkpoints import last_checkpoint
 from rl.probe import reasoning_premium
 from rl.reward import Reward
@@ -53,8 +53,8 @@ def ppo(run: Run) -> dict[str, Any]:
 
 def build_trainer(run: Run) -> PPOTrainer:
     config, (name, revision) = run.config, run.generator_source
-    prm = PRM.load(run.folder / "prm", config.precision) if config.reward.prm_weight else None
-    orm = ORM.load(run.folder / "orm", config.precision) if config.reward.orm_weight else None
+    prm = load_prm(run) if config.reward.prm_weight else None
+    orm = load_orm(run) if config.reward.orm_weight else None
     model = load_model(name, training_dtype(config.model, run.dtype), revision)
     if config.model.use_peft and is_adapter(name):
         # The new adapter must name a base that has the old one in it.

@@ -31,8 +31,8 @@ from rl.experience import Experience, assign_credit, episodes_of, predict, rewar
 from rl.losses import ppo_loss
 from rl.reward import Reward
 from rl.schedule import Plan
-from stepward.config import FormatConfig, PPOConfig
-from stepward.config.schema import Precision, SamplingConfig
+from stepward.config import FormatConfig, PPOConfig, SamplingConfig
+from stepward.config.values import Precision
 from stepward.engine.draws import Decoding
 from stepward.errors import InputError
 from stepward.generator import Generator, Sample

@@ -7,9 +7,14 @@ from rewards.models import ORM, PRM
 from rewards.scorers import aggregate
 from selection.comparison import Pool, compare
 from selection.strategies import Candidate
-from stepward.generator import Sample
+from stepward.generator import Attempt
 from stepward.machine import spread
 from stepward.run import Run
+from stepward.splits import require_gold
+
+
+def check(run: Run) -> None:
+    require_gold(run.problems.test, "test", "The select stage")
 
 
 def select(run: Run) -> dict[str, Any]:
@@ -29,14 +34,14 @@ def select(run: Run) -> dict[str, Any]:
         Pool(
             tuple(candidates[number * n : (number + 1) * n]),
             tuple(bool(sample.solution.is_correct) for sample in group),
-            sum(len(sample.completion.tokens) for sample in group),
+            sum(sample.cost for sample in group),
         )
         for number, group in enumerate(groups)
     ]
     return {"selection": compare(pools, config.strategies)}
 
 
-def _scores(run: Run, kind: type[PRM] | type[ORM], samples: list[Sample]) -> list[Any]:
+def _scores(run: Run, kind: type[PRM] | type[ORM], samples: list[Attempt]) -> list[Any]:
     """A model's score for each sample; None for each if no strategy asks for it."""
     if kind.kind not in run.config.select.strategies:
         return [None] * len(samples)

@@ -8,22 +8,25 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import NoReturn
+from typing import NoReturn, get_args
 
+from stepward.config import Config
 from stepward.config.loading import find_config, load_config, settings_parser
-from stepward.config.schema import Config, WarmupConfig
+from stepward.config.selection import Strategy
 from stepward.errors import InputError
-from stepward.stages import stages
-from stepward.terminal import print_results, printable
+from stepward.rank import is_first_process
+from stepward.results import print_results
+from stepward.stages import all_stages, stages
+from stepward.terminal import printable
 
-_ALL_STAGES = stages(Config(warmup=WarmupConfig(source="worked")))
+_ALL_STAGES = all_stages(Config())
 _FILE_COMMANDS = {
     "score": ("Add the reward models' scores to rows with question and text or steps", "rewards.score:score"),
     "grade": (
         "Add the extracted answer and its verdict to rows with gold and response",
         "stepward.file_commands:grade",
     ),
-    "inspect": ("Print a problem file as Stepward reads it", "stepward.file_commands:inspect"),
+    "inspect": ("Print a problem or label file as Stepward reads it", "stepward.file_commands:inspect"),
 }
 
 
@@ -31,7 +34,13 @@ def main(argv: Sequence[str] | None = None) -> None:
     _start_logging()
     try:
         options, overrides = _parser().parse_known_args(argv)
-        if options.command in _FILE_COMMANDS:
+        if options.command == "sweep":  # it has options of its own
+            pkgutil.resolve_name("rl.sweep.command:main")(overrides)
+        elif options.command == "solve":
+            _solve(options, overrides)
+        elif options.command == "report":
+            _report(_resolve(options, overrides)[1])
+        elif options.command in _FILE_COMMANDS:
             _run_file_command(options, overrides)
         else:
             _run_stage_command(options, overrides)
@@ -50,8 +59,10 @@ def _run_stage_command(options: Namespace, overrides: list[str]) -> None:
         _print_stage_help(options.command)
     config, folder = _resolve(options, overrides)
     names, last = list(stages(config)), getattr(options, "until", options.command)
-    if last not in names:
-        raise InputError('warmup.source is "none", so there is no warm-up. Set it to "worked" or "own".')
+    if last == "report":
+        last = names[-1]
+    elif last not in names:
+        raise InputError(f"This config has no {last} stage: {all_stages(config)[last].skipped}")
     names = names[: names.index(last) + 1] if options.command == "run" else [last]
     with redirect_stdout(sys.stderr):  # libraries print
         from stepward.pipeline import run_stages  # these import torch, which `--help` does without
@@ -59,8 +70,21 @@ def _run_stage_command(options: Namespace, overrides: list[str]) -> None:
 
         redo = options.overwrite and options.command != "run"
         results = run_stages(Run(config, folder), names, options.overwrite, redo)
-    if os.environ.get("RANK", "0") == "0":
+    if is_first_process():
         print_results(results, folder)
+        if options.command == "run":
+            _report(folder)
+
+
+def _report(folder: Path) -> None:
+    from stepward.report import write_report  # it imports matplotlib
+
+    print(printable(f"The report is {write_report(folder)}"))
+
+
+def _solve(options: Namespace, overrides: list[str]) -> None:
+    solve = pkgutil.resolve_name("selection.command:solve")
+    solve(options.question, options.strategy, *_resolve(options, overrides))
 
 
 def _run_file_command(options: Namespace, overrides: list[str]) -> None:
@@ -95,6 +119,14 @@ def _parser() -> ArgumentParser:
         command = commands.add_parser(name, help=text, add_help=False, allow_abbrev=False)
         command.add_argument("-h", "--help", action="store_true")
         _add_stage_options(command, name)
+    text = "Write a run's or a sweep's report.html"
+    _add_run_options(commands.add_parser("report", help=text, description=text, allow_abbrev=False))
+    commands.add_parser("sweep", help="Run a grid of settings times seeds", add_help=False)
+    text = "Answer one question, and show the scored steps"
+    command = commands.add_parser("solve", help=text, description=text, allow_abbrev=False)
+    command.add_argument("question")
+    command.add_argument("--strategy", choices=get_args(Strategy), default="prm", help="default: prm")
+    _add_run_options(command)
     for name, (text, _) in _FILE_COMMANDS.items():
         command = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         command.add_argument("file", help="JSON Lines, JSON, CSV, Excel or Parquet; - is standard input")
@@ -114,7 +146,7 @@ def _add_stage_options(parser: ArgumentParser, command: str) -> None:
     _add_run_options(parser)
     parser.add_argument("--overwrite", action="store_true", help="allow finished work to be replaced")
     if command == "run":
-        parser.add_argument("--until", choices=list(_ALL_STAGES), default="ppo", help="the last stage to run")
+        parser.add_argument("--until", choices=[*_ALL_STAGES, "report"], default="report", help="the last stage to run")
 
 
 def _print_stage_help(command: str) -> NoReturn:
@@ -135,7 +167,7 @@ def _start_logging() -> None:
     for package in ("stepward", "rewards", "selection", "rl"):
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
-        logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+        logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)
 
 
 def _fail(message: str, status: int) -> NoReturn:

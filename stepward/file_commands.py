@@ -31,5 +31,5 @@ def rows_of(file: str) -> list[Row]:
 
 def require_columns(row: Row, *names: str) -> None:
     for name in names:
-        if name not in map(str.casefold, row.fields):
+        if not row.has(name):
             raise InputError(f"{row.where} has no {name}, only {', '.join(row.fields)}. Add that field.")

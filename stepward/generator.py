@@ -1,14 +1,16 @@
 """The generator as the stages see it: problems in, split and checked solutions out."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
 
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from stepward.answers import extract_answer, same_answer
-from stepward.config.schema import FormatConfig, SamplingConfig
+from stepward.config import FormatConfig, SamplingConfig
 from stepward.engine.draws import Completion, Decoding, Request
 from stepward.engine.packing import Tokens
 from stepward.engine.sampler import Sampler, ValueHead
@@ -18,7 +20,7 @@ from stepward.models import context_length
 from stepward.prompts import encode_prompt
 from stepward.records import Problem, Solution
 from stepward.seeds import derive_seed
-from stepward.steps import reply, split_steps
+from stepward.steps import closed_steps, reply, split_steps
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,33 @@ class Task:
 
     problem: Problem
     begun: str = ""
+    one_step: bool = False  # stop as soon as one more step is complete
+
+
+class Attempt(Protocol):
+    """A solution as it was drawn. Its text includes the task's `begun`."""
+
+    @property
+    def solution(self) -> Solution: ...
+
+    @property
+    def cost(self) -> int:
+        """Generated tokens."""
+
+    @property
+    def paused(self) -> bool:
+        """Stopped after `one_step`, and may be continued."""
+
+
+class Solver(Protocol):
+    """What labelling and selection need of a generator, be it in this process or on a server."""
+
+    form: FormatConfig
+
+    def solve(
+        self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
+    ) -> Sequence[Sequence[Attempt]]:
+        """`n` attempts for each task. A `label` shows a progress bar."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +63,14 @@ class Sample:
     solution: Solution
     prompt: Tokens
     completion: Completion
+
+    @property
+    def cost(self) -> int:
+        return len(self.completion.tokens)
+
+    @property
+    def paused(self) -> bool:
+        return self.completion.paused
 
 
 class Generator:
@@ -49,6 +86,7 @@ class Generator:
         self.tokenizer, self.form, self.response_length = tokenizer, form, response_length
         self.sampler = Sampler(model, stop_ids(model, tokenizer), batch_size, dtype)
         self._context = context_length(model.config)
+        self._piece = cache(lambda token: tokenizer.decode([token, token]))  # alone, it may lose a leading space
 
     def solve(
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
@@ -91,11 +129,21 @@ class Generator:
         budget = max(1, self.response_length - len(begun))
         seeds = (derive_seed(seed, task.problem.question, task.begun, number) for number in numbers)
         prompt += begun
-        return [Request(prompt, budget, own_seed) for own_seed in seeds]
+        until = self._next_step_closes(task.begun) if task.one_step else None
+        return [Request(prompt, budget, own_seed, until) for own_seed in seeds]
+
+    def _next_step_closes(self, begun: str) -> Callable[[Sequence[int]], bool]:
+        before, last_character = closed_steps(begun, self.form), self.form.step_separator[-1]
+
+        def holds(tokens: Sequence[int]) -> bool:
+            may_close = last_character in self._piece(tokens[-1]) or not last_character.isascii()
+            return may_close and closed_steps(begun + self.decode(tokens), self.form) > before
+
+        return holds
 
     def _solution(self, task: Task, completion: Completion) -> Solution:
         text = task.begun + self.decode(completion.tokens)
-        return read_solution(task.problem, text, self.form, truncated=not completion.finished)
+        return read_solution(task.problem, text, self.form, truncated=not (completion.finished or completion.paused))
 
 
 def read_solution(problem: Problem, text: str, form: FormatConfig, truncated: bool = False) -> Solution:

@@ -11,7 +11,7 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object
 
-from stepward.config.schema import Precision
+from stepward.config.values import Precision
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

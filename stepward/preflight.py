@@ -1,22 +1,26 @@
 """Faults in the data and the models that can be found before any long work."""
 
-from collections.abc import Collection, Sequence
+import pkgutil
+from collections.abc import Collection
 from pathlib import Path
 
-from stepward.chains import Chain
 from stepward.errors import InputError
 from stepward.generator import require_room
 from stepward.models import check_model, context_length, load_architecture, load_tokenizer
 from stepward.prompts import encode_prompt
-from stepward.records import Problem
 from stepward.run import Run
+from stepward.splits import require_gold
 from stepward.stages import stages
 
 
 def check_run(run: Run, planned: Collection[str]) -> None:
     _check_problems(run, planned)
+    for stage in stages(run.config).values():
+        if stage.name in planned and stage.check is not None:
+            pkgutil.resolve_name(stage.check)(run)
     config, generator = run.config, run.config.model
-    loads_generator = "warmup" in planned if config.warmup.source != "none" else bool(planned)
+    is_served = config.server.base_url is not None and "ppo" not in planned
+    loads_generator = "warmup" in planned if config.warmup.source != "none" else bool(planned) and not is_served
     if generator.model_name_or_path is not None and loads_generator:
         check_model(generator, "model", generator)
         _check_prompts(run, generator.model_name_or_path)
@@ -32,6 +36,8 @@ def _check_sources_survive(run: Run, planned: Collection[str]) -> None:
     sources = {
         f"{name}.model_name_or_path": getattr(config, name).model_name_or_path for name in ("model", "prm", "orm")
     }
+    sources |= {f"{name}.trained": getattr(config, name).trained for name in ("prm", "orm")}
+    sources |= {"label.file": config.label.file, "select.generator": config.select.generator}
     sources |= {f"data.{name}": getattr(config.data, name) for name in ("train", "validation", "test")}
     for output in (run.folder / name for stage in planned if (name := table[stage].output)):
         for key, source in sources.items():
@@ -46,29 +52,10 @@ def _check_problems(run: Run, planned: Collection[str]) -> None:
             f'warmup.source is "worked", but {config.data.train} has no worked solutions. Set it to "own" '
             'or "none" with a pretrained model.model_name_or_path; --config small does so.'
         )
-    if "label" in planned and config.label.labeller == "exact":
-        for problem in train:
-            if Chain.parse(problem.question) is None:
-                raise InputError(
-                    f'label.labeller is "exact", but problem {problem.id} of {config.data.train} is no '
-                    'arithmetic chain. Set label.labeller to "rollout".'
-                )
     if "warmup" in planned and config.warmup.source == "own":
-        _require_gold(train, "training", 'warmup.source "own"')
-    if "label" in planned and config.label.labeller == "rollout":
-        _require_gold(train, "training", 'label.labeller "rollout"')
-    if "select" in planned:
-        _require_gold(run.problems.test, "test", "The select stage")
+        require_gold(train, "training", 'warmup.source "own"')
     if "ppo" in planned and config.reward.checker_weight:
-        _require_gold(train, "training", "reward.checker_weight")
-
-
-def _require_gold(problems: Sequence[Problem], split: str, user: str) -> None:
-    if all(problem.answer is None for problem in problems):
-        raise InputError(
-            f"{user} needs gold answers, and the {split} problems have none. Add an answer column, or name "
-            "it with data.answer_column."
-        )
+        require_gold(train, "training", "reward.checker_weight")
 
 
 def _check_prompts(run: Run, name: str) -> None:
@@ -76,8 +63,7 @@ def _check_prompts(run: Run, name: str) -> None:
     config, splits = run.config, run.problems
     tokenizer = load_tokenizer(name, config.model.model_revision)
     context = context_length(load_architecture(name, config.model.model_revision))
-    response_length = max(config.sampling.response_length, config.ppo.response_length or 0)
     problems = sorted((*splits.train, *splits.validation, *splits.test), key=lambda p: -len(p.question))
     for problem in problems[:100]:
         prompt = encode_prompt(problem.question, tokenizer, config.format)
-        require_room(problem, len(prompt), response_length, context)
+        require_room(problem, len(prompt), config.longest_response, context)

@@ -1,10 +1,11 @@
 """Progress bars, on standard error."""
 
-import os
 import sys
 from typing import NoReturn
 
 from tqdm import tqdm
+
+from stepward.rank import is_first_process
 
 
 def progress_bar(label: str | None, total: int, unit: str, initial: int = 0) -> "tqdm[NoReturn]":
@@ -14,7 +15,7 @@ def progress_bar(label: str | None, total: int, unit: str, initial: int = 0) -> 
         total=total,
         unit=unit,
         initial=initial,
-        disable=label is None or os.environ.get("RANK", "0") != "0",
+        disable=label is None or not is_first_process(),
         mininterval=0.2 if sys.stderr.isatty() else 30,
         maxinterval=30,
         smoothing=0.05,

@@ -13,7 +13,7 @@ from stepward.config import Config
 from stepward.engine.draws import Decoding
 from stepward.errors import InputError
 from stepward.files import write_lines
-from stepward.generator import Generator
+from stepward.generator import Generator, Solver
 from stepward.machine import compute_dtype, processes
 from stepward.models import load_model, load_tokenizer
 from stepward.readers import read_rows
@@ -52,7 +52,7 @@ class Run:
     def seed(self, purpose: str) -> int:
         return derive_seed(self.config.seed, purpose) % 2**32
 
-    def load_generator(self) -> Generator:
+    def load_generator(self) -> Solver:
         name, revision = self.generator_source
         return self.as_generator(load_model(name, self.dtype, revision), load_tokenizer(name, revision))
 

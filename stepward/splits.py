@@ -47,6 +47,14 @@ def load_splits(data: DataConfig) -> Splits:
     return splits
 
 
+def require_gold(problems: Sequence[Problem], split: str, user: str) -> None:
+    if all(problem.answer is None for problem in problems):
+        raise InputError(
+            f"{user} needs gold answers, and the {split} problems have none. Add an answer column, or name "
+            "it with data.answer_column."
+        )
+
+
 def question_key(question: str) -> str:
     """Two questions are the same when they differ only in letter case and white space."""
     return "".join(question.casefold().split())

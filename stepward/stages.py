@@ -1,6 +1,7 @@
 """The table of stages. Each is imported by name when it is called, so nothing here imports upward."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from stepward.config import Config
 
@@ -11,6 +12,8 @@ _SAMPLING = (
     "format",
     *(f"sampling.{name}" for name in ("temperature", "top_p", "top_k", "response_length")),
 )
+_SERVED = (*_SAMPLING, "server")
+_HOLDOUT = ("data.holdout", "data.seed")
 
 
 @dataclass(frozen=True)
@@ -20,83 +23,140 @@ class Stage:
     function: str  # "module:name" of a function from a `Run` to the stage's part of summary.json
     output: str | None  # the file or folder that it writes in the run folder
     settings: tuple[str, ...]  # the keys and sections that its result depends on
-    needs: tuple[str, ...]  # the stages whose output it reads
+    needs: tuple[str, ...] = ()  # the stages whose output it reads
     problems: tuple[str, ...] = ()  # the splits that it reads
+    check: str | None = None  # "module:name" of a function that refuses a `Run` before any stage starts
+    extras: tuple[str, ...] = ()  # other files that it writes in the run folder
+    skipped: str | None = None  # why this config has no such stage, and how to get it
 
 
 def stages(config: Config) -> dict[str, Stage]:
     """The stages of an experiment, in order."""
-    generator = ("warmup",) if config.warmup.source != "none" else ()
-    weights = {"train-prm": config.reward.prm_weight, "train-orm": config.reward.orm_weight}
-    holdout = ("data.holdout", "data.seed")
-    warmup_reads = _SAMPLING if config.warmup.source == "own" else ("seed", "precision", "format")
+    table = {name: stage for name, stage in all_stages(config).items() if stage.skipped is None}
+    return {name: replace(s, needs=tuple(n for n in s.needs if n in table)) for name, s in table.items()}
 
-    def reward_model(kind: str, learns: str) -> Stage:
-        has_own_start = getattr(config, kind).model_name_or_path is not None
-        return Stage(
-            f"train-{kind}",
-            f"Train the {kind.upper()} on the {learns}",
-            f"rewards.stages:train_{kind}",
-            kind,
-            (kind, "seed", "precision", *holdout, *(() if has_own_start else _GENERATOR)),
-            ("label", *(() if has_own_start else generator)),
-        )
 
+def all_stages(config: Config) -> dict[str, Stage]:
+    """Also those that the config skips."""
+    select = _select(config)
     table = [
-        Stage(
-            "warmup",
-            "Give the generator a supervised start (optional)",
-            "stepward.warmup:warmup",
-            "warmup",
-            ("warmup", "model", *warmup_reads),
-            (),
-            ("train",),
-        ),
-        Stage(
-            "generate",
-            "Sample solutions to the training problems",
-            "stepward.generate:generate",
-            "solutions.jsonl",
-            ("generate", *_SAMPLING),
-            generator,
-            ("train",),
-        ),
-        Stage(
-            "label",
-            "Label each step of the solutions",
-            "rewards.stages:label",
-            "labels.jsonl",
-            ("label", *_SAMPLING),
-            (*generator, "generate"),
-            ("train",),
-        ),
-        reward_model("prm", "step labels"),
-        reward_model("orm", "solutions' outcomes"),
-        Stage(
-            "evaluate",
-            "Measure both reward models on held-out labels",
-            "rewards.stages:evaluate",
-            None,
-            ("precision", *holdout),
-            ("label", "train-prm", "train-orm"),
-        ),
-        Stage(
-            "select",
-            "Compare ways of picking an answer on the test problems",
-            "selection.stage:select",
-            "selection.jsonl",
-            ("select", *_SAMPLING),
-            (*generator, *(f"train-{kind}" for kind in ("prm", "orm") if kind in config.select.strategies)),
-            ("test",),
-        ),
-        Stage(
-            "ppo",
-            "Improve the generator by PPO on the reward models' scores",
-            "rl.stage:ppo",
-            "ppo",
-            ("ppo", "reward", "model", *_SAMPLING),
-            (*generator, *(name for name, weight in weights.items() if weight)),
-            ("train", "validation", "test"),
+        _warmup(config),
+        _generate(config),
+        _label(config),
+        _reward_model(config, "prm", "step labels"),
+        _reward_model(config, "orm", "solutions' outcomes"),
+        _evaluate(config),
+        select,
+        _ppo(config),
+        replace(
+            select,
+            name="select-ppo",
+            help="Compare the same ways on the generator that PPO made (optional)",
+            function="selection.stage:select_after_ppo",
+            output="selection_ppo.jsonl",
+            extras=tuple(name.replace("selection", "selection_ppo") for name in select.extras),
+            needs=(*select.needs, "ppo"),
+            skipped=None if config.select.after_ppo else "select.after_ppo is off. Set it to true.",
         ),
     ]
-    return {stage.name: stage for stage in table if generator or stage.name != "warmup"}
+    return {stage.name: stage for stage in table}
+
+
+def _warmup(config: Config) -> Stage:
+    source = config.warmup.source
+    return Stage(
+        "warmup",
+        "Give the generator a supervised start (optional)",
+        "stepward.warmup:warmup",
+        "warmup",
+        ("warmup", "model", *(_SAMPLING if source == "own" else ("seed", "precision", "format"))),
+        problems=("train",),
+        skipped='warmup.source is "none". Set it to "worked" or "own".' if source == "none" else None,
+    )
+
+
+def _generate(config: Config) -> Stage:
+    is_read = config.label.labeller == "file"
+    return Stage(
+        "generate",
+        "Sample solutions to the training problems",
+        "stepward.generate:generate",
+        "solutions.jsonl",
+        ("generate", *_SERVED),
+        ("warmup",),
+        ("train",),
+        skipped="The solutions come from label.file. Choose another label.labeller." if is_read else None,
+    )
+
+
+def _label(config: Config) -> Stage:
+    return Stage(
+        "label",
+        "Label each step of the solutions",
+        "rewards.labellers.stage:label",
+        "labels.jsonl",
+        ("label", *_SERVED, *(["teacher"] if "teacher" in config.label.labellers() else [])),
+        ("warmup", "generate"),
+        ("train",),
+        check="rewards.labellers.stage:check",
+    )
+
+
+def _reward_model(config: Config, kind: str, learns: str) -> Stage:
+    section = getattr(config, kind)
+    has_own_start = section.model_name_or_path is not None
+    return Stage(
+        f"train-{kind}",
+        f"Train the {kind.upper()} on the {learns}",
+        f"rewards.stages:train_{kind}",
+        kind,
+        (kind, "seed", "precision", *_HOLDOUT, *(() if has_own_start else _GENERATOR)),
+        ("label", *(() if has_own_start else ("warmup",))),
+        skipped=section.trained and f"{kind}.trained names a finished model. Remove that setting.",
+    )
+
+
+def _evaluate(config: Config) -> Stage:
+    return Stage(
+        "evaluate",
+        "Measure both reward models on held-out labels",
+        "rewards.evaluation.stage:evaluate",
+        None,
+        ("evaluate", "seed", "precision", *_HOLDOUT, *_named(config, ["prm", "orm"])),
+        ("label", "train-prm", "train-orm"),
+        check="rewards.evaluation.stage:check",
+        extras=("evaluation.json",),
+    )
+
+
+def _select(config: Config) -> Stage:
+    kinds = config.select.reward_models()
+    return Stage(
+        "select",
+        "Compare ways of answering on the test problems",
+        "selection.stage:select",
+        "selection.jsonl",
+        ("select", "teacher", *_SERVED, *_named(config, kinds)),
+        ("warmup", *(f"train-{kind}" for kind in kinds)),
+        ("validation", "test"),
+        check="selection.stage:check",
+        extras=("selection.svg", "selection_cases.jsonl", "selection_search.jsonl"),
+    )
+
+
+def _ppo(config: Config) -> Stage:
+    kinds = [kind for kind in ("prm", "orm") if getattr(config.reward, f"{kind}_weight")]
+    return Stage(
+        "ppo",
+        "Improve the generator by PPO on the reward models' scores",
+        "rl.stage:ppo",
+        "ppo",
+        ("ppo", "reward", "model", *_SAMPLING, *_named(config, kinds)),
+        ("warmup", *(f"train-{kind}" for kind in kinds)),
+        ("train", "validation", "test"),
+    )
+
+
+def _named(config: Config, kinds: Iterable[str]) -> tuple[str, ...]:
+    """The sections of those reward models that no stage trains."""
+    return tuple(kind for kind in kinds if getattr(config, kind).trained)

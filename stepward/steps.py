@@ -28,6 +28,11 @@ def split_steps(text: str, form: FormatConfig) -> tuple[Step, ...]:
     return tuple(steps)
 
 
+def closed_steps(text: str, form: FormatConfig) -> int:
+    """How many steps of a response that is still being written have their separator."""
+    return sum(step.end <= len(text) for step in split_steps(text + "\0", form))
+
+
 def reply(text: str) -> str:
     """A response without its thinking. Only this part can state the answer."""
     return text[_reply_start(text) :]

@@ -1,5 +1,6 @@
 """The `warmup` stage: supervised training of the generator, on worked solutions or on its own right ones."""
 
+import random
 from collections.abc import Iterable
 from typing import Any
 
@@ -60,12 +61,21 @@ def _starting_model(run: Run) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]
 
 
 def _worked(run: Run, tokenizer: PreTrainedTokenizerBase) -> Iterable[tuple[Tokens, Tokens]]:
-    form = run.config.format
+    form, rng = run.config.format, random.Random(run.seed("direct"))
     for problem in run.problems.train:
         if problem.solution:
             text = form.step_separator.join(_worked_lines(problem))
             response = (*tokenizer.encode(text, add_special_tokens=False), tokenizer.eos_token_id)
-            yield encode_prompt(problem.question, tokenizer, form), response
+            prompt = encode_prompt(problem.question, tokenizer, form)
+            yield prompt, response
+            answer_line = _worked_lines(problem)[-1]
+            if rng.random() < run.config.warmup.direct_share and answer_line.startswith(form.direct_start):
+                # The start counts as prompt, so the generator does not learn to skip the steps unasked.
+                start, rest = (
+                    tokenizer.encode(part, add_special_tokens=False)
+                    for part in (form.direct_start, answer_line.removeprefix(form.direct_start))
+                )
+                yield (*prompt, *start), (*rest, tokenizer.eos_token_id)
 
 
 def _worked_lines(problem: Problem) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from stepward.engine.draws import Decoding
-from stepward.generator import Generator, Task
+from stepward.generator import Solver, Task
 from stepward.records import LabelledSolution, Problem, Solution
 from stepward.steps import split_steps
 
@@ -18,7 +18,7 @@ _TASKS_AT_ONCE = 4096  # only the verdicts are kept, so memory does not grow wit
 def rollout_labels(
     solutions: Sequence[Solution],
     problems: Mapping[str, Problem],
-    generator: Generator,
+    generator: Solver,
     num_rollouts: int,
     decoding: Decoding,
     seed: int,
@@ -34,7 +34,7 @@ def rollout_labels(
         groups = generator.solve(part, num_rollouts, decoding, seed, f"label: rollouts {number}/{len(starts)}")
         for task, group in zip(part, groups, strict=True):
             chances[task] = fmean(bool(sample.solution.is_correct) for sample in group)
-            tokens += sum(len(sample.completion.tokens) for sample in group)
+            tokens += sum(sample.cost for sample in group)
 
     labelled = []
     for solution, own in zip(solutions, per_solution, strict=True):
@@ -45,7 +45,7 @@ def rollout_labels(
     return labelled, tokens
 
 
-def _tasks(solution: Solution, problem: Problem | None, generator: Generator) -> list[Task | None]:
+def _tasks(solution: Solution, problem: Problem | None, generator: Solver) -> list[Task | None]:
     """A task for each step but the last; None where no gold answer can judge the rollouts."""
     steps = split_steps(solution.text, generator.form)
     if problem is None or problem.answer is None or tuple(step.text for step in steps) != solution.steps:

@@ -1,18 +1,11 @@
 """One typed description of a whole experiment, a section a stage."""
 
-from stepward.config.schema import (
-    ChainsConfig,
-    Config,
-    DataConfig,
-    FormatConfig,
-    GeneratorConfig,
-    ModelSettings,
-    PPOConfig,
-    RewardConfig,
-    RewardModelConfig,
-    ScratchConfig,
-    SupervisedConfig,
-)
+from stepward.config.data import ChainsConfig, DataConfig
+from stepward.config.generator import FormatConfig, GeneratorConfig, SamplingConfig, ScratchConfig, WarmupConfig
+from stepward.config.models import ModelSettings, SupervisedConfig
+from stepward.config.ppo import PPOConfig, RewardConfig
+from stepward.config.reward_models import RewardModelConfig
+from stepward.config.schema import Config
 
 __all__ = [
     "ChainsConfig",
@@ -24,6 +17,8 @@ __all__ = [
     "PPOConfig",
     "RewardConfig",
     "RewardModelConfig",
+    "SamplingConfig",
     "ScratchConfig",
     "SupervisedConfig",
+    "WarmupConfig",
 ]

@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
+from itertools import chain
 from typing import Any, get_args
 
-from stepward.config.schema import Config, PPOConfig, Range
+from stepward.config.ppo import PPOConfig
+from stepward.config.schema import Config
+from stepward.config.values import Range
 from stepward.errors import InputError
 
 
 def check_config(config: Config) -> None:
     check_ranges(config)
     check_ppo(config.ppo)
-    for is_wrong, message in _clashes(config):
+    sections = (getattr(config, entry.name) for entry in fields(config))
+    within = (section.clashes() for section in sections if hasattr(section, "clashes"))
+    for is_wrong, message in chain(*within, _clashes(config)):
         if is_wrong:
             raise InputError(message)
 
@@ -64,7 +69,7 @@ def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
         f"model.scratch.hidden_size ({model.scratch.hidden_size}) must be a multiple of twice "
         f"model.scratch.num_attention_heads ({model.scratch.num_attention_heads}).",
     )
-    longest = max(config.sampling.response_length, config.ppo.response_length or 0)
+    longest = config.longest_response
     for name, limit in {"prm": config.prm.max_length, "orm": config.orm.max_length}.items():
         yield (
             limit is not None and limit <= longest,
@@ -72,7 +77,6 @@ def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
             "part. Raise it to hold a question too, or lower sampling.response_length and ppo.response_length.",
         )
     yield not config.format.step_separator, 'format.step_separator is empty. Use "\\n" for a step a line.'
-    yield not config.select.strategies, "select.strategies is empty. Name at least one, such as [cot]."
     yield (
         reward.prm_weight == reward.orm_weight == reward.checker_weight == 0,
         "reward.prm_weight, reward.orm_weight and reward.checker_weight are all 0, so PPO has nothing "

@@ -26,10 +26,9 @@ _PACKAGED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAG
 def load_config(source: str | Path = "tiny", overrides: Sequence[str] = ()) -> Config:
     """Read a config file or a packaged config, then apply flags such as `["--ppo.lam", "1"]`."""
     path = find_config(source)
-    settings = _read_settings(path)
-    _reject_unknown((key for key, value in flatten(settings).items() if value != {}), f"{path}: unknown key ")
+    settings = _extended(path)
     flags = [word[2:].split("=")[0].rstrip("+") for word in overrides if word.startswith("--")]
-    _reject_unknown(flags, "Unknown option --")
+    reject_unknown(flags, "Unknown option --")
     parser = settings_parser()
     where = str(path)
     try:
@@ -59,12 +58,15 @@ def settings_parser(**options: Any) -> ArgumentParser:
     return parser
 
 
-def find_config(source: str | Path) -> Path:
-    for path in (Path(source).expanduser(), _PACKAGED / f"{source}.yaml"):
+def find_config(source: str | Path, beside: Path | None = None) -> Path:
+    """A file, or a packaged config by its name. A path that stands in the file `beside` may be relative to it."""
+    given = Path(source).expanduser()
+    for path in (*([beside.parent / given] if beside else []), given, _PACKAGED / f"{source}.yaml"):
         if path.is_file():
             return path
     names = ", ".join(sorted(path.stem for path in _PACKAGED.glob("*.yaml")))
-    raise InputError(f"There is no config file {source}. Give --config a YAML file, or one of: {names}.")
+    where = f", which {beside} names" if beside else ""
+    raise InputError(f"There is no config file {source}{where}. Give a YAML file, or one of: {names}.")
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -90,7 +92,24 @@ class _Loader(yaml.SafeLoader):
         super().flatten_mapping(node)
 
 
-def _read_settings(path: Path) -> dict[str, Any]:
+def _extended(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A file's settings, on top of those of the config that its `extends` names."""
+    if path.resolve() in children:
+        raise InputError(f"{path} extends itself, by way of {children[-1]}. Remove one `extends`.")
+    settings = read_settings(path)
+    parent = settings.pop("extends", None)
+    reject_unknown((key for key, value in flatten(settings).items() if value != {}), f"{path}: unknown key ")
+    if parent is None:
+        return settings
+    return _merged(_extended(find_config(str(parent), beside=path), (*children, path.resolve())), settings)
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    nested = [name for name, value in changes.items() if isinstance(value, dict) and isinstance(base.get(name), dict)]
+    return {**base, **changes} | {name: _merged(base[name], changes[name]) for name in nested}
+
+
+def read_settings(path: Path) -> dict[str, Any]:
     try:
         settings = yaml.load(decode(path.read_bytes(), str(path)), _Loader) or {}
     except (yaml.YAMLError, OSError, RecursionError) as error:
@@ -105,13 +124,13 @@ def _read_settings(path: Path) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _reject_unknown(keys: Iterable[str], complaint: str) -> None:
+def reject_unknown(keys: Iterable[str], complaint: str) -> None:
     known = flatten(asdict(Config()))
     for key in keys:
         if any(f"{key}.".startswith(f"{name}.") for name in known):
             continue
         if inside := [name for name in known if name.startswith(f"{key}.")]:
             raise InputError(f"{complaint}{key}. That is a section: set one of its keys, such as {inside[0]}.")
-        close = difflib.get_close_matches(key, [*known, "config", "run_dir", "overwrite"], n=1)
+        close = difflib.get_close_matches(key, [*known, "config", "extends", "run_dir", "overwrite"], n=1)
         advice = f"Did you mean {close[0]}?" if close else "`stepward run --help` lists the settings."
         raise InputError(f"{complaint}{key}. {advice}")

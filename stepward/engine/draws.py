@@ -1,6 +1,6 @@
 """What is asked of the sampler, what it gives back, and the draw of one token."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,14 +23,16 @@ class Request:
     prompt: Tokens
     max_new_tokens: int
     seed: int  # its own, so that a sample does not depend on the batch or the process that draws it
+    until: Callable[[Sequence[int]], bool] | None = None  # pauses the completion once it holds for the tokens
 
 
 @dataclass(frozen=True)
 class Completion:
     tokens: Tokens  # with the stop token, if one was drawn
     logprobs: tuple[float, ...]  # under the distribution that each token was drawn from
-    finished: bool  # False when cut at the length limit
+    finished: bool  # by a stop token
     values: tuple[float, ...] = ()  # the value head's output before each token, if the sampler had one
+    paused: bool = False  # by the request's `until`
 
 
 class Draft:
@@ -42,18 +44,22 @@ class Draft:
         self.logprobs: list[float] = []
         self.values: list[float] = []
         self.rng = np.random.default_rng(request.seed)
+        self.finished = self.done = False
         self._stop_ids = stop_ids
 
-    @property
-    def finished(self) -> bool:
-        return bool(self.tokens) and self.tokens[-1] in self._stop_ids
+    def add(self, token: int, logprob: float) -> None:
+        self.tokens.append(token)
+        self.logprobs.append(logprob)
+        self.finished, until = token in self._stop_ids, self.request.until
+        self.done = self.finished or self._is_full or (until is not None and until(self.tokens))
 
     @property
-    def done(self) -> bool:
-        return self.finished or len(self.tokens) >= self.request.max_new_tokens
+    def _is_full(self) -> bool:
+        return len(self.tokens) >= self.request.max_new_tokens
 
     def completion(self) -> Completion:
-        return Completion(tuple(self.tokens), tuple(self.logprobs), self.finished, tuple(self.values))
+        paused = not (self.finished or self._is_full)
+        return Completion(tuple(self.tokens), tuple(self.logprobs), self.finished, tuple(self.values), paused)
 
 
 def extend(drafts: list[Draft], logits: Tensor, decoding: Decoding) -> None:
@@ -63,8 +69,7 @@ def extend(drafts: list[Draft], logits: Tensor, decoding: Decoding) -> None:
     if not logprobs.isfinite().all():
         raise FloatingPointError("The model's logits are not finite. If it was tuned, lower the learning rate.")
     for draft, token, logprob in zip(drafts, tokens.tolist(), logprobs.tolist(), strict=True):
-        draft.tokens.append(token)
-        draft.logprobs.append(logprob)
+        draft.add(token, logprob)
 
 
 def draw(logits: Tensor, uniforms: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:

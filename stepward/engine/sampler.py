@@ -8,7 +8,7 @@ from peft import PeftModel
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from stepward.config.schema import SamplingConfig
+from stepward.config import SamplingConfig
 from stepward.engine.attention import Layout, model_inputs
 from stepward.engine.cache import Cache, Decode, Prefill, Prefix
 from stepward.engine.draws import Completion, Decoding, Draft, Request, extend

@@ -31,6 +31,10 @@ class Row:
                 return self.fields[keys[0]]
         return None
 
+    def has(self, name: str) -> bool:
+        """Whether there is such a column, in any letter case, even if it is empty."""
+        return fold(name) in map(fold, self.fields)
+
 
 def make_row(fields: Mapping[str, Any], where: str) -> Row:
     """A row within the limits, its values turned into ones that strict JSON can hold."""

@@ -1,7 +1,6 @@
 import pytest
 
-from stepward.config import FormatConfig
-from stepward.config.schema import Example
+from stepward.config import Example, FormatConfig
 from stepward.engine.draws import Decoding
 from stepward.errors import InputError
 from stepward.generator import Generator, Task, stop_ids

@@ -1,0 +1,1 @@
+"""How far the reward models can be trusted."""

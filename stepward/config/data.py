@@ -1,0 +1,48 @@
+"""Settings of the problems."""
+
+from dataclasses import dataclass, field
+
+from stepward.config.values import Count, Probability, Share, Whole
+
+
+@dataclass
+class ChainsConfig:
+    """The generated arithmetic problems, used when data.train is "chains"."""
+
+    count: Count = 24_000
+    """Problems to generate, before the split."""
+    min_operations: Count = 3
+    """Fewest additions and subtractions in a problem."""
+    max_operations: Count = 6
+    """Most additions and subtractions in a problem."""
+    carry_slip: Probability = 0.2
+    """Chance that a warm-up example forgets a carry."""
+    borrow_slip: Probability = 0.6
+    """Chance that a warm-up example forgets a borrow."""
+
+
+@dataclass
+class DataConfig:
+    """The problems. No question is in two splits."""
+
+    train: str = "chains"
+    """A file, a folder, a Hub data set (owner/name[:config[:split]]), or "chains"."""
+    validation: str | None = None
+    """Problems that choose the best PPO checkpoint. Default: a part of the training problems."""
+    test: str | None = None
+    """Problems for the reported accuracy. Default: data.train's own test split, or else a part of it."""
+    train_limit: Count | None = None
+    """Most training problems, validation problems taken from them included."""
+    validation_limit: Count | None = 200
+    """Most validation problems."""
+    test_limit: Count | None = None
+    """Most test problems."""
+    holdout: Share = 0.1
+    """Share of problems set aside for a split that has no source, and for evaluating the reward models."""
+    question_column: str | None = None
+    """The column with the question, where it has no usual name."""
+    answer_column: str | None = None
+    """The column with the gold answer, where it has no usual name."""
+    seed: Whole = 0
+    """Decides the splits. Apart from the run's seed, so that seeds are compared on the same problems."""
+    chains: ChainsConfig = field(default_factory=ChainsConfig)

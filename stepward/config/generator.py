@@ -1,0 +1,93 @@
+"""Settings of the generator: its prompt, its model, its warm-up and its sampling."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from stepward.config.models import ModelSettings, SupervisedConfig
+from stepward.config.values import Count, Positive, Probability, Range
+
+
+@dataclass
+class Example:
+    """A worked example in the prompt."""
+
+    question: str
+    solution: str
+
+
+@dataclass
+class FormatConfig:
+    """How a question is put to the generator, and how its response is read."""
+
+    system_prompt: str | None = None
+    """The system message. Default: whatever the chat template supplies."""
+    examples: list[Example] = field(default_factory=list)
+    """Worked examples, each {question, solution}, shown as earlier turns."""
+    chat_template_kwargs: dict[str, Any] = field(default_factory=dict)
+    """Arguments for the chat template, such as {enable_thinking: false}."""
+    step_separator: str = "\n"
+    """The text between two steps."""
+    direct_start: str = "Answer:"
+    """How a response is begun for the generator when it is to answer with no reasoning."""
+    think: Literal["ignore", "steps"] = "ignore"
+    """What a <think> block is: text that gets no step score, or steps like any others."""
+
+
+@dataclass
+class ScratchConfig:
+    """The shape of a character-level Llama that starts from random weights."""
+
+    hidden_size: Count = 96
+    """Width of the model."""
+    intermediate_size: Count = 128
+    """Width of the feed-forward layers."""
+    num_hidden_layers: Count = 4
+    """Depth of the model."""
+    num_attention_heads: Count = 6
+    """Heads in a layer."""
+
+
+@dataclass
+class GeneratorConfig(ModelSettings):
+    """The generator. Without a model_name_or_path it is built as `scratch` says, and needs a warm-up."""
+
+    scratch: ScratchConfig = field(default_factory=ScratchConfig)
+
+
+@dataclass
+class SamplingConfig:
+    """Sampling outside PPO. A model's own generation config is ignored, but for its stop tokens."""
+
+    temperature: Positive = 0.7
+    """Sampling temperature."""
+    top_p: Annotated[float, Range("above 0 and at most 1", math.ulp(0), 1)] = 1.0
+    """Draw from the likeliest tokens that together have this probability."""
+    top_k: Count | None = None
+    """Draw from this many of the likeliest tokens."""
+    response_length: Count = 256
+    """Most tokens in a response."""
+    batch_size: Count = 128
+    """Responses decoded at once in a process, in PPO too. Changes speed and memory, not the samples."""
+
+
+@dataclass
+class WarmupConfig(SupervisedConfig):
+    """The optional supervised start of the generator."""
+
+    source: Literal["none", "worked", "own"] = "none"
+    """What to imitate: nothing, the data's worked solutions, or the generator's own right solutions."""
+    num_samples: Count = 4
+    """With "own": solutions sampled for each problem."""
+    direct_share: Probability = 0.0
+    """With "worked": share of the problems that also teach an answer right after format.direct_start."""
+
+
+@dataclass
+class GenerateConfig:
+    """The solutions that get labelled."""
+
+    num_problems: Count | None = None
+    """Most training problems to solve. Default: all."""
+    num_samples: Count = 8
+    """Solutions for each problem."""

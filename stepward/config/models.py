@@ -1,0 +1,47 @@
+"""Settings that every tuned model has."""
+
+from dataclasses import dataclass
+
+from stepward.config.values import Count, NonNegative, Positive, Schedule
+
+
+@dataclass
+class ModelSettings:
+    """A pretrained model and how it is tuned, with the field names of TRL's ModelConfig."""
+
+    model_name_or_path: str | None = None
+    """A Hub name or a folder. A reward model without one starts from the generator."""
+    model_revision: str | None = None
+    """A branch, tag or commit on the Hub."""
+    use_peft: bool = False
+    """Tune a LoRA adapter instead of all weights."""
+    lora_r: Count = 16
+    """Rank of the adapter."""
+    lora_alpha: Count = 32
+    """Scale of the adapter."""
+    lora_target_modules: list[str] | None = None
+    """Layers that get an adapter. Default: all linear layers."""
+
+
+@dataclass
+class SupervisedConfig:
+    """Supervised training, with the field names of transformers' TrainingArguments."""
+
+    learning_rate: Positive = 2e-5
+    """Peak learning rate of AdamW."""
+    lr_scheduler_type: Schedule = "linear"
+    """Course of the learning rate."""
+    warmup_steps: NonNegative = 0.05
+    """Steps over which the learning rate rises; below 1, a share of all steps."""
+    weight_decay: NonNegative = 0.0
+    """Weight decay of AdamW."""
+    num_train_epochs: Positive = 1.0
+    """Passes over the data."""
+    max_steps: Count | None = None
+    """Optimiser steps; overrides num_train_epochs."""
+    per_device_train_batch_size: Count = 8
+    """Solutions in a forward pass."""
+    gradient_accumulation_steps: Count = 1
+    """Forward passes in an optimiser step."""
+    gradient_checkpointing: bool = False
+    """Recompute activations in the backward pass, to save memory."""

@@ -1,0 +1,28 @@
+"""The kinds of value that settings take."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values that a numeric setting may take."""
+
+    words: str
+    low: float
+    high: float = math.inf
+
+    def holds(self, value: float) -> bool:
+        return math.isfinite(value) and self.low <= value <= self.high
+
+
+Count = Annotated[int, Range("1 or more", 1)]
+Whole = Annotated[int, Range("from 0 to 4294967295", 0, 2**32 - 1)]
+Positive = Annotated[float, Range("above 0", math.ulp(0))]
+NonNegative = Annotated[float, Range("0 or more", 0)]
+Probability = Annotated[float, Range("from 0 to 1", 0, 1)]
+Share = Annotated[float, Range("between 0 and 1, both excluded", math.ulp(0), 1 - 1e-9)]
+Schedule = Literal["constant", "constant_with_warmup", "linear", "cosine"]
+Precision = Literal["auto", "float32", "bfloat16"]
+Aggregate = Literal["mean", "min", "product", "last"]
