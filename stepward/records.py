@@ -43,6 +43,11 @@ class LabelledSolution(Solution):
             raise ValueError("A label must be a number from 0 to 1, or null for unknown.")
 
     @property
+    def first_error(self) -> int | None:
+        """The index of the first step that is more likely wrong than right."""
+        return next((at for at, label in enumerate(self.labels) if label is not None and label < 0.5), None)
+
+    @property
     def outcome(self) -> float | None:
         """What the ORM learns: the checked answer where there is one, else the labeller's verdict."""
         return self.outcome_label if self.is_correct is None else float(self.is_correct)

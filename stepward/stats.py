@@ -1,8 +1,10 @@
-"""Accuracy with its uncertainty."""
+"""Means with their uncertainty."""
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist, fmean
+from statistics import NormalDist, fmean, stdev
+
+from scipy.special import stdtrit
 
 
 def accuracy_interval(scores: Sequence[float]) -> dict[str, float | None]:
@@ -19,3 +21,28 @@ def accuracy_interval(scores: Sequence[float]) -> dict[str, float | None]:
     radius = math.sqrt(pull * mean * (1 - mean) + pull**2 / 4) / (1 + pull)
     low, high = max(0.0, min(mean, centre - radius)), min(1.0, max(mean, centre + radius))
     return {"accuracy": mean, "low": low, "high": high, "count": count}
+
+
+def mean_interval(values: Sequence[float]) -> tuple[float, float | None, float | None]:
+    """The mean, with Student's 95% interval. One value has none."""
+    mean, count = fmean(values), len(values)
+    if count < 2:
+        return mean, None, None
+    radius = float(stdtrit(count - 1, 0.975)) * stdev(values) / math.sqrt(count)
+    return mean, mean - radius, mean + radius
+
+
+def paired_difference(scores: Sequence[float], others: Sequence[float]) -> dict[str, float | None]:
+    """How much higher `scores` are than `others` on the same problems, with a 95% interval.
+
+    The interval counts half a problem won, half a one lost and one tied beside the real ones (Agresti and Min
+    2005), so that a few problems without a disagreement do not give one of no width.
+    """
+    differences = [a - b for a, b in zip(scores, others, strict=True)]
+    if not differences:
+        return {"difference": None, "low": None, "high": None}
+    mean, count = fmean(differences), len(differences) + 2
+    centre = sum(differences) / count
+    variance = (sum(d * d for d in differences) + 1) / count - centre**2
+    radius = NormalDist().inv_cdf(0.975) * math.sqrt(variance / count)
+    return {"difference": mean, "low": max(-1, min(mean, centre - radius)), "high": min(1, max(mean, centre + radius))}
