@@ -1,14 +1,71 @@
 """What `select` found."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.table import Table
 
 from stepward.terminal import accuracy_cells, table
 
+Row = Mapping[str, Any]
 
-def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
-    if "selection" in results:
-        rows = [[r["strategy"], str(r["n"]), *accuracy_cells(r), f"{r['tokens']:.0f}"] for r in results["selection"]]
-        yield table("Picking an answer", ["strategy", "n", "accuracy", "95% interval", "tokens"], rows)
+_TITLES = {"selection": "Picking an answer", "selection_ppo": "Picking an answer, after PPO"}
+_SMALLER_BUDGETS = 4  # as many as fit in 80 columns
+
+
+def show(results: Row) -> Iterator[str | Table]:
+    for key, title in _TITLES.items():
+        if key in results:
+            yield _table(title, results[key], results.get(f"{key}_differences", []))
+            yield from _notes(results, key)
+
+
+def curve_name(row: Row) -> str:
+    """A row's strategy, with the setting that it is there to compare, if any: "prm (min)"."""
+    variant = row.get("aggregate") or row.get("weighted_by")
+    return f"{row['strategy']} ({variant})" if variant else str(row["strategy"])
+
+
+def curves(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """The rows of each strategy, by rising n."""
+    names = dict.fromkeys(map(curve_name, rows))
+    return {name: sorted((row for row in rows if curve_name(row) == name), key=lambda row: row["n"]) for name in names}
+
+
+def _table(title: str, rows: Sequence[Row], differences: Sequence[Row]) -> Table:
+    """A line a strategy: its accuracy at the smaller budgets, and all its figures at its largest."""
+    smaller = sorted({row["n"] for curve in curves(rows).values() for row in curve[:-1]})[-_SMALLER_BUDGETS:]
+    leads = {(curve_name(row), row["n"]): row for row in differences if row["against"] == "majority"}
+    lines = []
+    for name, (*earlier, last) in curves(rows).items():
+        at = {row["n"]: f"{100 * row['accuracy']:.0f}" for row in earlier}
+        figures = [str(last["n"]), *accuracy_cells(last), f"{last['tokens']:.0f}", _lead(leads.get((name, last["n"])))]
+        lines.append([name, _aligned([at.get(n, "") for n in smaller]), *figures])
+    curve = f"% at n =\n{_aligned(smaller)}" if smaller else ""
+    grid = table(title, ["strategy", curve, "n", "accuracy", "95% interval", "tokens", "over majority"], lines)
+    grid.padding = (0, 0)
+    grid.columns[1].justify = "left"
+    return grid
+
+
+def _aligned(cells: Sequence[object]) -> str:
+    return "".join(f"{cell:>4}" for cell in cells)[1:]
+
+
+def _lead(row: Row | None) -> str:
+    if row is None:
+        return "-"
+    return f"{100 * row['difference']:+.1f} ({100 * row['low']:+.1f}, {100 * row['high']:+.1f})"
+
+
+def _notes(results: Row, key: str) -> Iterator[str]:
+    split, count = results.get(f"{key}_split", "test"), results[key][0]["count"]
+    yield f"Problems: {count} ({split}). Tokens: all that were generated for a problem."
+    if any(row["against"] == "majority" for row in results.get(f"{key}_differences", [])):
+        yield "Over majority: points, with a paired 95% interval, against a vote that costs at least as much."
+    if trained := results.get(f"{key}_trained_on"):
+        yield f"Trained on: {trained} of these problems, so this is no held-out accuracy."
+    if judged := results.get(f"{key}_judged_by_teacher"):
+        yield f"Judged by the teacher, for want of a gold answer: {judged} of these problems."
+    if left_out := results.get(f"{key}_left_out"):
+        yield f"Left out, with neither a gold answer nor the teacher's verdicts: {left_out} more."
