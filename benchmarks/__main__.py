@@ -9,8 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_SAMPLER_PROMPTS = 8
-_GENERATE_SETTINGS = [(32, "static"), (16, "dynamic")]  # rows and cache; the faster one counts
+import torch
+
+# `generate` is tried with each of these rows and caches, and the fastest counts.
+if torch.cuda.is_available():
+    _SAMPLER_PROMPTS, _ROWS, _GENERATE_SETTINGS = 64, 512, [(512, "dynamic"), (512, "compiled")]
+else:
+    _SAMPLER_PROMPTS, _ROWS, _GENERATE_SETTINGS = 8, 128, [(32, "static"), (16, "dynamic")]
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ def sampler(bench: Bench) -> dict[str, float]:
         say(f"sampler, {name}: {rate:.0f} useful tokens/s ({result['tokens']} tokens, {_cost(result)})")
         return rate
 
-    ours = speed("ours", bench.measure("sampling:ours", prompts=_SAMPLER_PROMPTS))
+    ours = speed("ours", bench.measure("sampling:ours", prompts=_SAMPLER_PROMPTS, rows=_ROWS))
     best = max(
         speed(
             f"generate, {rows} rows, {cache} cache",
@@ -62,8 +67,8 @@ def limit(bench: Bench) -> dict[str, float]:
 
 
 def scaling(bench: Bench) -> dict[str, float]:
-    for prompts in (16, 160):  # the first already fills the sampler's rows
-        result = bench.measure("sampling:ours", prompts=prompts, response_length=16)
+    for prompts in (_ROWS // 8, _ROWS // 8 * 10):  # the first already fills the sampler's rows
+        result = bench.measure("sampling:ours", prompts=prompts, rows=_ROWS, response_length=16)
         say(f"scaling, {prompts} problems, responses cut at 16 tokens: {_cost(result)}")
     return {}
 
@@ -87,7 +92,7 @@ def ppo(bench: Bench) -> dict[str, float]:
 
 
 def prm(bench: Bench) -> dict[str, float]:
-    result = bench.measure("scoring:both", questions=12)
+    result = bench.measure("scoring:both", questions=300 if torch.cuda.is_available() else 12)
     say(
         f"prm, {result['solutions']} solutions: ours {result['ours']:.1f} s, prefixes {result['peer']:.1f} s with "
         f"{result['token_ratio']:.1f} times the tokens; scores differ by at most {result['largest_difference']:.1e}"

@@ -15,8 +15,8 @@ from stepward.models import load_model, load_tokenizer
 from stepward.prompts import encode_prompt
 
 
-def ours(work: Workload, prompts: int, response_length: int = RESPONSE_LENGTH) -> dict[str, float]:
-    generator, problems = _generator(work, response_length), work.problems(prompts)
+def ours(work: Workload, prompts: int, rows: int, response_length: int = RESPONSE_LENGTH) -> dict[str, float]:
+    generator, problems = _generator(work, response_length, rows), work.problems(prompts)
     result: dict[str, float] = {}
     with timed(result):
         samples = generator.sample(problems, SAMPLES, Decoding(TEMPERATURE), seed=0)
@@ -51,7 +51,7 @@ def generate(work: Workload, prompts: int, rows: int, cache: str) -> dict[str, f
 @torch.no_grad()
 def decode_step(work: Workload, rows: int) -> dict[str, float]:
     """Milliseconds of a decode step in the middle of a response, and of its linear layers alone."""
-    generator = _generator(work, RESPONSE_LENGTH)
+    generator = _generator(work, RESPONSE_LENGTH, rows)
     model, stamps = generator.sampler.model, dict[str, float]()
     prompts = [encode_prompt(p.question, generator.tokenizer, work.form) for p in work.problems(rows // SAMPLES)]
     endless = Sampler(model, stop_ids=(), batch_size=rows)
@@ -71,8 +71,9 @@ def decode_step(work: Workload, rows: int) -> dict[str, float]:
     return {"step_ms": 1000 * (stamps["96"] - stamps["32"]) / 64, "products_ms": 1000 * median(products.values())}
 
 
-def _generator(work: Workload, response_length: int) -> Generator:
-    return Generator(load_model(MODEL, work.dtype).to(work.device), load_tokenizer(MODEL), work.form, response_length)
+def _generator(work: Workload, response_length: int, rows: int) -> Generator:
+    model = load_model(MODEL, work.dtype).to(work.device)
+    return Generator(model, load_tokenizer(MODEL), work.form, response_length, rows)
 
 
 def _in_batches(
@@ -80,8 +81,9 @@ def _in_batches(
 ) -> list[list[int]]:
     if cache != "dynamic":
         config.cache_implementation = "static"
+    config.disable_compile = cache != "compiled"
     if cache == "compiled":
-        config.compile_config = CompileConfig(mode="default")
+        config.compile_config = CompileConfig(mode="reduce-overhead" if model.device.type == "cuda" else "default")
         config.compile_config._compile_all_devices = True
     responses = []
     for start in range(0, len(inputs), rows):

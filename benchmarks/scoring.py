@@ -8,11 +8,12 @@ from transformers import AutoModelForTokenClassification
 from benchmarks.workload import MODEL, Workload, timed
 from rewards import PRM
 from stepward.engine.packing import padded
+from stepward.machine import on_cpu
 from stepward.models import load_model, load_tokenizer
 from stepward.readers import read_rows
 from stepward.steps import split_steps
 
-_PEER_ROWS = 8
+_PEER_ROWS = 8 if on_cpu() else 256
 
 
 @torch.no_grad()
@@ -36,7 +37,7 @@ def both(work: Workload, questions: int) -> dict[str, float]:
         for start in range(0, len(by_length), _PEER_ROWS):
             batch = by_length[start : start + _PEER_ROWS]
             right = plain(padded(batch, work.device), use_cache=False).logits.float().softmax(-1)[..., 1]
-            scores |= {prefix: right[row, len(prefix) - 1].item() for row, prefix in enumerate(batch)}
+            scores |= {prefix: row[len(prefix) - 1] for row, prefix in zip(right.tolist(), batch, strict=True)}
     return result | {
         "solutions": len(pairs),
         "token_ratio": sum(map(len, prefixes)) / sum(len(item.tokens) for item in encoded),

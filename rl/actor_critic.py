@@ -14,7 +14,7 @@ from trl.trainer.utils import disable_dropout_in_model, selective_log_softmax
 from rl.activations import limit_activations
 from stepward.config import PPOConfig
 from stepward.engine.forward import enable_packing, has_plain_head, hidden_states, next_token_logits, without_wrapper
-from stepward.engine.packing import Tokens
+from stepward.engine.packing import Tokens, as_indices
 from stepward.errors import InputError
 from stepward.machine import autocast, on_cpu
 
@@ -66,6 +66,8 @@ class ActorCritic(nn.Module):
         network = prepare_policy(policy)
         backbone = copy.deepcopy(network.base_model) if config.separate_critic else None
         self.critic = Critic(network.get_output_embeddings().weight.shape[1], backbone).to(network.device)
+        if config.advantages == "group":  # the head stays at 0
+            self.critic.requires_grad_(False)
         for tuned in filter(None, [network.base_model, backbone]):
             limit_activations(tuned, config.gradient_checkpointing)
 
@@ -120,7 +122,7 @@ def _logprobs(network: PreTrainedModel, hidden: Tensor, episodes: Sequence[Episo
     def of_chunk(states: Tensor, tokens: Tensor) -> Tensor:
         return selective_log_softmax(next_token_logits(network, states)[None], tokens[None], temperature)[0]
 
-    tokens = torch.tensor([token for episode in episodes for token in episode.response], device=hidden.device)
+    tokens = as_indices([token for episode in episodes for token in episode.response], hidden.device)
     rows = max(1, _LOGITS_PER_CHUNK // network.config.get_text_config().vocab_size)
     if len(tokens) <= rows:
         return of_chunk(hidden, tokens)

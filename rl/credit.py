@@ -33,3 +33,16 @@ def gae(rewards: Tensor, values: Tensor, is_response: Tensor, gamma: float, lam:
     for t in reversed(range(advantages.shape[1] - 1)):
         advantages[:, t] += gamma * lam * advantages[:, t + 1]
     return advantages, advantages + values
+
+
+def group_advantages(rewards: Tensor, is_response: Tensor, size: int, gamma: float) -> tuple[Tensor, Tensor]:
+    """Advantages and returns with no critic, for groups of `size` neighbouring rows. [B, T] -> [B, T], [B, T].
+
+    A token's baseline is the mean return of the group's other responses at its position, or at their last token
+    if they are shorter. With terminal rewards alone this is RLOO (Ahmadian et al. 2024, arXiv:2402.14740).
+    """
+    returns, _ = gae(rewards, torch.zeros_like(rewards), is_response, gamma, lam=1)
+    positions = torch.arange(returns.shape[1], device=returns.device).minimum(is_response.sum(1, keepdim=True) - 1)
+    groups = returns.gather(1, positions).unflatten(0, (-1, size))
+    others = (groups.sum(1, keepdim=True) - groups).flatten(0, 1) / (size - 1)
+    return (returns - others).where(is_response, 0), returns

@@ -1,7 +1,10 @@
 """What is measured in each update, and its way to `metrics.jsonl` and wandb."""
 
 import json
-from collections.abc import Mapping, Sequence
+import logging
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +13,17 @@ import wandb
 from torch import Tensor
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
+from rl.alarms import Alarm
 from rl.experience import Experience, Predictions
 from rl.masked import Total, explained_variance, masked_mean
 from rl.reward import Earnings
 from stepward.files import write_lines
+from stepward.generator import Sample
 from stepward.records import Solution
+
+logger = logging.getLogger(__name__)
+
+_NUMBERING = re.compile(r"^[#* ]*(step\s*\d+|\d+[.)]\s)[:.*]*", re.IGNORECASE)
 
 
 def rollout_metrics(
@@ -26,18 +35,20 @@ def rollout_metrics(
     total: Total,
 ) -> dict[str, float]:
     """Means over all processes: for each response, but for entropy and the gap, which are for each token."""
-    is_response, device = predictions.is_response, predictions.is_response.device
+    is_response = predictions.is_response
 
     def mean(values: Any, mask: Any = None) -> Tensor:
-        values = torch.as_tensor(values, dtype=torch.float32, device=device)
-        mask = torch.ones_like(values) if mask is None else torch.as_tensor(mask, device=device)
+        values = torch.as_tensor(values, dtype=torch.float32)
+        mask = torch.ones_like(values) if mask is None else torch.as_tensor(mask)
         return masked_mean(values, mask.bool(), total)
 
     has_gold = [solution.is_correct is not None for solution in solutions]
     metrics = {
-        "reward/total": mean(torch.stack(list(parts.values())).sum((0, 2))),
+        "reward/earned": mean(earnings.total),
         **{f"reward/{name}": mean(part.sum(1)) for name, part in parts.items()},
         "response/step_score": mean(earnings.step_scores, earnings.is_step),
+        "response/orm_score": mean(earnings.outcome_scores),
+        "response/repeats": mean([repeated_share(solution.steps) for solution in solutions]),
         "response/steps": mean([len(solution.steps) for solution in solutions]),
         "response/tokens": mean(is_response.sum(1)),
         "response/answered": mean([solution.answer is not None for solution in solutions]),
@@ -50,7 +61,14 @@ def rollout_metrics(
     }
     if mean(has_gold):
         metrics["accuracy"] = mean([bool(solution.is_correct) for solution in solutions], has_gold)
+    metrics["reward/total"] = torch.stack([metrics[f"reward/{name}"] for name in parts]).sum()
     return {name: value.item() for name, value in metrics.items()}
+
+
+def repeated_share(steps: Sequence[str]) -> float:
+    """The share of steps that say what an earlier one said, whatever number they are listed under."""
+    said = {"".join(_NUMBERING.sub("", step).casefold().split()) for step in steps}
+    return 1 - len(said) / len(steps) if steps else 0.0
 
 
 def loss_metrics(passes: Sequence[Mapping[str, Tensor]], total: Total) -> dict[str, float]:
@@ -67,12 +85,36 @@ def sample_rows(solutions: Sequence[Solution], earnings: Earnings, count: int = 
             "question": solutions[row].question,
             "response": solutions[row].text,
             "step_scores": [round(x, 3) for x in earnings.step_scores[row][earnings.is_step[row]].tolist()],
-            "prm_reward": earnings.prm[row].sum().item(),
-            "orm_reward": earnings.orm[row].item(),
+            "prm_reward": earnings.by_step["prm"][row].sum().item(),
+            "orm_reward": earnings.at_end["orm"][row].item(),
             "is_correct": solutions[row].is_correct,
         }
         for row in range(0, len(solutions), max(1, len(solutions) // count))
     ]
+
+
+def token_credit(
+    samples: Sequence[Sample], rewards: Tensor, experience: Experience, decode: Callable[[Sequence[int]], str]
+) -> dict[str, Any]:
+    """The response whose advantages differ most, token by token."""
+    highest = experience.advantages.where(experience.is_response, -torch.inf).amax(1)
+    lowest = experience.advantages.where(experience.is_response, torch.inf).amin(1)
+    row = int((highest - lowest).argmax())
+    tokens = samples[row].completion.tokens
+    # A token alone may be half a character, so each gets what it adds to the text before it.
+    texts = ["", *(decode(tokens[: at + 1]).rstrip("\ufffd") for at in range(len(tokens)))]
+    return {
+        "question": samples[row].solution.question,
+        "tokens": [now[len(before) :] for before, now in pairwise(texts)],
+        "rewards": rewards[row, : len(tokens)].tolist(),
+        "advantages": experience.advantages[row, : len(tokens)].tolist(),
+    }
+
+
+def announce(alarm: Alarm) -> None:
+    logger.warning("%s", alarm)
+    if wandb.run is not None:
+        wandb.run.alert(alarm.name, f"{alarm.evidence}. {alarm.remedy}", "WARN")
 
 
 class Curves(TrainerCallback):
@@ -103,4 +145,4 @@ class Curves(TrainerCallback):
         if wandb.run is not None:
             if samples := row.pop("samples", None):
                 row["samples"] = wandb.Table(list(samples[0]), [list(sample.values()) for sample in samples])
-            wandb.run.log(row)
+            wandb.run.log(row | {f"alarm/{raised['name']}": 1 for raised in row.pop("alarms", ())})

@@ -1,4 +1,7 @@
-"""A batch of rollouts with all that an update needs, and the way from samples to it."""
+"""A batch of rollouts with all that an update needs, and the way from samples to it.
+
+These tensors are small, and stay on the CPU, where a loop over positions is quicker than on a GPU.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
@@ -10,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 from rl.actor_critic import ActorCritic, Episode, response_logprobs
-from rl.credit import gae, place_step_rewards, place_terminal_rewards, token_kl
+from rl.credit import gae, group_advantages, place_step_rewards, place_terminal_rewards, token_kl
 from rl.masked import Total, whiten
 from rl.reward import Earnings
 from stepward.config import PPOConfig
@@ -60,10 +63,10 @@ def predict(
     In float32 the sampler's log-probs and values are those of a training pass, and are used as they are.
     In bfloat16 they are not, and would move the ratio from 1, so they are computed again.
     """
-    episodes, device = episodes_of(samples), model.critic.head.weight.device
+    episodes = episodes_of(samples)
 
     def rows(values: Sequence[Sequence[float]], dtype: torch.dtype = torch.float32) -> Tensor:
-        return pad_sequence([torch.tensor(row, dtype=dtype) for row in values], batch_first=True).to(device)
+        return pad_sequence([torch.tensor(row, dtype=dtype) for row in values], batch_first=True)
 
     is_response = rows([[True] * len(episode.response) for episode in episodes], torch.bool)
     sampled = rows([sample.completion.logprobs for sample in samples])
@@ -72,11 +75,13 @@ def predict(
         outputs = sampled.new_zeros(count, *sampled.shape)
         for part in _passes(episodes, config):
             for output, flat in zip(outputs, compute([episodes[row] for row in part]), strict=True):
-                output[part] = output[part].masked_scatter(is_response[part], flat)
+                output[part] = output[part].masked_scatter(is_response[part], flat.cpu())
         return outputs
 
     if model.compute_dtype != torch.float32:
         logprobs, values = in_passes(model, 2)
+    elif config.advantages == "group":
+        logprobs, values = sampled, torch.zeros_like(sampled)
     elif samples[0].completion.values:
         logprobs, values = sampled, rows([sample.completion.values for sample in samples])
     else:
@@ -101,29 +106,36 @@ def step_ends(samples: Sequence[Sample], generator: Generator) -> Tensor:
 
 
 def reward_parts(
-    samples: Sequence[Sample], earnings: Earnings, ends: Tensor, predictions: Predictions, config: PPOConfig
+    samples: Sequence[Sample],
+    earnings: Earnings,
+    ends: Tensor,
+    predictions: Predictions,
+    *,
+    kl_coef: float,
+    missing_eos_penalty: float,
+    length_penalty: float,
 ) -> dict[str, Tensor]:
     """Each part of the reward, on the tokens that earn it. -> [B, T] each."""
-    is_response, device = predictions.is_response, predictions.is_response.device
+    is_response, n_tokens = predictions.is_response, predictions.is_response.shape[1]
     is_cut = torch.tensor([float(not sample.completion.finished) for sample in samples])
-    terminal = {
-        "orm": earnings.orm,
-        "checker": earnings.checker,
-        "no_answer": earnings.no_answer,
-        "missing_eos": -(config.missing_eos_penalty or 0) * is_cut,
+    at_end = earnings.at_end | {"missing_eos": -missing_eos_penalty * is_cut}
+    parts = {
+        **{name: place_step_rewards(part, ends, earnings.is_step, n_tokens) for name, part in earnings.by_step.items()},
+        **{name: place_terminal_rewards(part, is_response) for name, part in at_end.items()},
+        "length": -length_penalty * is_response,
+        "kl": -kl_coef * predictions.kl,
     }
-    return {
-        "prm": place_step_rewards(earnings.prm, ends, earnings.is_step, is_response.shape[1]).to(device),
-        **{name: place_terminal_rewards(part.to(device), is_response) for name, part in terminal.items()},
-        "kl": -config.kl_coef * predictions.kl,
-    }
+    return {name: part.float() for name, part in parts.items()}
 
 
 def assign_credit(
     episodes: tuple[Episode, ...], predictions: Predictions, rewards: Tensor, config: PPOConfig, total: Total
 ) -> Experience:
     is_response, values = predictions.is_response, predictions.values
-    advantages, returns = gae(rewards, values, is_response, config.gamma, config.lam)
+    if config.advantages == "gae":
+        advantages, returns = gae(rewards, values, is_response, config.gamma, config.lam)
+    else:
+        advantages, returns = group_advantages(rewards, is_response, config.num_generations, config.gamma)
     whitened = whiten(advantages, is_response, total)
     return Experience(episodes, is_response, predictions.logprobs, values, whitened, returns)
 

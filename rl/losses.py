@@ -39,15 +39,16 @@ def ppo_loss(
     Without log-probs, as in the critic's warm-up, the policy counts as unchanged and gets no gradient.
     """
     mask = batch.is_response
-    logprobs = batch.logprobs if logprobs is None else unflatten(logprobs, mask)
+    logprobs = batch.logprobs if logprobs is None else unflatten(logprobs.cpu(), mask)
     policy, policy_clips = policy_loss(logprobs, batch.logprobs, batch.advantages, mask, config.cliprange)
-    value, value_clips = value_loss(unflatten(values, mask), batch.values, batch.returns, mask, config.cliprange_value)
     sums = {
         "tokens": mask.sum(),
         "policy/loss": policy,
         "policy/clip_fraction": policy_clips,
         "policy/ratio": (logprobs - batch.logprobs)[mask].exp().sum(),
-        "value/loss": value,
-        "value/clip_fraction": value_clips,
     }
-    return policy + config.vf_coef * value, {name: total.detach() for name, total in sums.items()}
+    if config.advantages == "gae":
+        sums["value/loss"], sums["value/clip_fraction"] = value_loss(
+            unflatten(values.cpu(), mask), batch.values, batch.returns, mask, config.cliprange_value
+        )
+    return policy + config.vf_coef * sums.get("value/loss", 0), {name: total.detach() for name, total in sums.items()}

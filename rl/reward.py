@@ -1,17 +1,26 @@
 """What a solution earns, by step and at its end. This works on text; `credit` puts it on tokens."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from rewards.scorers import OutcomeScorer, StepScorer
 from rl import shaping
+from rl.masked import Total, alone, masked_variance
 from stepward.config import RewardConfig
+from stepward.config.checks import check_section
 from stepward.errors import InputError
 from stepward.records import Solution
+
+StepFunction = Callable[[Solution], Sequence[float]]
+OutcomeFunction = Callable[[Solution], float]
+
+_LEAST_SPREAD = 0.1  # where all responses earn about the same, normalising would blow up noise
 
 
 @dataclass(frozen=True)
@@ -20,60 +29,90 @@ class Earnings:
 
     step_scores: Tensor  # [B, S] the PRM's probabilities, or zeros without a PRM
     is_step: Tensor  # [B, S]
-    prm: Tensor  # [B, S]
-    orm: Tensor  # [B]
-    checker: Tensor  # [B]
-    no_answer: Tensor  # [B]
+    outcome_scores: Tensor  # [B] the ORM's probabilities, or zeros without an ORM
+    by_step: dict[str, Tensor]  # [B, S] each
+    at_end: dict[str, Tensor]  # [B] each
 
     @property
     def total(self) -> Tensor:
-        return self.prm.sum(1) + self.orm + self.checker + self.no_answer
+        return torch.stack([*(part.sum(1) for part in self.by_step.values()), *self.at_end.values()]).sum(0)
 
 
 @dataclass(frozen=True)
 class Reward:
-    """The mix of PRM, ORM and answer checker. A model whose weight is 0 is never called, and may be None."""
+    """The mix of PRM, ORM and answer checker. A model whose weight is 0 is never called, and may be None.
+
+    `step_function` gives a solution a reward for each step, and `outcome_function` one for its end. Both are
+    added as they are.
+    """
 
     config: RewardConfig
     prm: StepScorer | None = None
     orm: OutcomeScorer | None = None
+    step_function: StepFunction | None = None
+    outcome_function: OutcomeFunction | None = None
 
     def __post_init__(self) -> None:
-        for kind in ("prm", "orm"):
-            if getattr(self.config, f"{kind}_weight") and getattr(self, kind) is None:
+        check_section(self.config, "reward.")
+        for kind in self.config.reward_models():
+            if getattr(self, kind) is None:
                 raise InputError(f"reward.{kind}_weight is above 0. Pass a {kind}, or set the weight to 0.")
 
-    def __call__(self, solutions: Sequence[Solution]) -> Earnings:
-        rows = [torch.tensor(scores or [0.0], dtype=torch.float32) for scores in self._step_scores(solutions)]
-        scores = pad_sequence(rows, batch_first=True)
-        is_step = torch.arange(scores.shape[1]) < torch.tensor([len(row) for row in rows])[:, None]
+    def __call__(self, solutions: Sequence[Solution], progress: float = 0, total: Total = alone) -> Earnings:
+        """`progress` is how far the run has come, from 0 to 1."""
+        scores, is_step = _by_step(self._step_scores(solutions), solutions, "The PRM")
+        outcomes = self._outcome_scores(solutions)
         is_right = torch.tensor([bool(s.is_correct) and self._has_outcome(s) for s in solutions])
         gave_up = torch.tensor([s.answer is None and not s.truncated for s in solutions])
-        return Earnings(
-            scores,
-            is_step,
-            prm=self.config.prm_weight * self._shape(scores, is_step, solutions),
-            orm=self.config.orm_weight * self._outcome_scores(solutions),
-            checker=self.config.checker_weight * is_right.float(),
-            no_answer=-self.config.no_answer_penalty * gave_up.float(),
-        )
+
+        def weighted(kind: str, part: Tensor) -> Tensor:
+            weight, factors = getattr(self.config, f"{kind}_weight"), getattr(self.config, f"{kind}_schedule")
+            return scheduled(weight, factors, progress) * (unit_spread(part, total) if self.config.normalize else part)
+
+        by_step = {"prm": weighted("prm", self._shape(scores, is_step, solutions))}
+        at_end = {
+            "orm": weighted("orm", outcomes),
+            "checker": weighted("checker", is_right.float()),
+            "no_answer": -self.config.no_answer_penalty * gave_up.float(),
+        }
+        if self.step_function is not None:
+            own = [self.step_function(solution) for solution in solutions]
+            by_step["step_function"] = _finite(_by_step(own, solutions, "reward.step_function")[0], "step_function")
+        if self.outcome_function is not None:
+            ends = [self.outcome_function(solution) for solution in solutions]
+            if any(isinstance(end, Sequence) for end in ends):
+                raise InputError("reward.outcome_function must give one number for a solution, and gave several.")
+            at_end["outcome_function"] = _finite(_numbers(ends), "outcome_function")
+        return Earnings(scores, is_step, outcomes, by_step, at_end)
 
     def _step_scores(self, solutions: Sequence[Solution]) -> list[list[float]]:
         if self.prm is None or not self.config.prm_weight:
             return [[0.0] * len(solution.steps) for solution in solutions]
-        scores = self.prm.score([s.question for s in solutions], [s.steps for s in solutions])
-        if [len(own) for own in scores] != [len(solution.steps) for solution in solutions]:
-            raise ValueError("The PRM must give one score for each step of each solution.")
-        return scores
+        return self.prm.score([s.question for s in solutions], [s.steps for s in solutions])
 
     def _shape(self, scores: Tensor, is_step: Tensor, solutions: Sequence[Solution]) -> Tensor:
-        if self.config.shaping == "raw":
-            return shaping.raw(scores, is_step)
+        config = self.config
+        match config.shaping:
+            case "raw":
+                return shaping.raw(scores, is_step)
+            case "mean":
+                return shaping.mean(scores, is_step)
+            case "clip":
+                return shaping.clip(scores, is_step, self._threshold(scores, is_step, solutions))
+            case "delta":
+                return shaping.delta(scores, is_step)
+            case "clip_delta":
+                return shaping.clip_delta(scores, is_step, self._threshold(scores, is_step, solutions))
+            case "progress":
+                return shaping.progress(scores, is_step, config.progress_start)
+            case "min":
+                return shaping.soft_min(scores, is_step, config.min_temperature)
+
+    def _threshold(self, scores: Tensor, is_step: Tensor, solutions: Sequence[Solution]) -> Tensor | float:
         if self.config.clip_threshold is not None:
-            return shaping.clip(scores, is_step, self.config.clip_threshold)
+            return self.config.clip_threshold
         numbers = {solution.question: number for number, solution in enumerate(solutions)}
-        problems = torch.tensor([numbers[solution.question] for solution in solutions])
-        return shaping.clip(scores, is_step, shaping.problem_means(scores, is_step, problems))
+        return shaping.problem_means(scores, is_step, torch.tensor([numbers[s.question] for s in solutions]))
 
     def _outcome_scores(self, solutions: Sequence[Solution]) -> Tensor:
         scores = torch.zeros(len(solutions))
@@ -86,3 +125,37 @@ class Reward:
     def _has_outcome(self, solution: Solution) -> bool:
         """Where no answer is stated, none can be right, whatever the ORM makes of the text."""
         return solution.answer is not None and (not solution.truncated or self.config.truncated == "score")
+
+
+def scheduled(weight: float, factors: Sequence[float], progress: float) -> float:
+    """The weight times its factors, which are spread evenly over the run and joined by straight lines."""
+    return weight * float(np.interp(progress, np.linspace(0, 1, len(factors)), factors))
+
+
+def unit_spread(part: Tensor, total: Total = alone) -> Tensor:
+    """A part of the reward, scaled so that its sums for each response have a standard deviation of 1. [B, ...].
+
+    It is not centred: a constant added to each step would pay for more steps, or for fewer.
+    """
+    sums = part.reshape(len(part), -1).sum(1)
+    spread = masked_variance(sums, torch.ones_like(sums, dtype=torch.bool), lambda x: total(x).cpu()).sqrt()
+    return part / spread.clamp(min=_LEAST_SPREAD)
+
+
+def _by_step(rows: Sequence[Sequence[float]], solutions: Sequence[Solution], source: str) -> tuple[Tensor, Tensor]:
+    """A value for each step, and which are steps. -> [B, S], [B, S]."""
+    if [len(row) if hasattr(row, "__len__") else None for row in rows] != [len(s.steps) for s in solutions]:
+        raise InputError(f"{source} must give one score for each step of each solution, the answer line too.")
+    own = [_numbers(row if len(row) else [0.0]) for row in rows]
+    values = pad_sequence(own, batch_first=True)
+    return values, torch.arange(values.shape[1]) < torch.tensor([len(row) for row in own])[:, None]
+
+
+def _numbers(values: Sequence[float]) -> Tensor:
+    return torch.tensor([math.nan if value is None else float(value) for value in values])
+
+
+def _finite(rewards: Tensor, name: str) -> Tensor:
+    if not rewards.isfinite().all():
+        raise InputError(f"reward.{name} gave None, or a number that is not finite. Give 0 where it has no opinion.")
+    return rewards

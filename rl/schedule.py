@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stepward.config import PPOConfig
-from stepward.config.checks import check_ppo
+from stepward.config.checks import check_section
 from stepward.errors import InputError
 from stepward.records import Problem
 from stepward.seeds import derive_seed
@@ -24,7 +24,7 @@ class Plan:
     seed: int
 
     def __post_init__(self) -> None:
-        check_ppo(self.config)
+        check_section(self.config, "ppo.")
         if not self.dataset:
             raise InputError("PPO has no training problems. Pass at least one.")
 
@@ -54,6 +54,16 @@ class Plan:
         groups, size = self._shuffled(self._groups, "minibatches", update, epoch), self.config.num_generations
         rows = groups[:, None] * size + np.arange(size)
         return list(map(int, rows.reshape(self.config.num_mini_batches, -1)[number]))
+
+    def progress(self, update: int) -> float:
+        """0 at the first update and 1 at the last."""
+        return update / max(1, self.updates - 1)
+
+    def refreshes_before(self, update: int) -> bool:
+        return self.config.refresh_steps is not None and update > 0 and update % self.config.refresh_steps == 0
+
+    def trains_critic_alone(self, update: int) -> bool:
+        return self.config.advantages == "gae" and update < self.config.critic_warmup_steps
 
     def shows_samples(self, update: int) -> bool:
         """True for `num_sample_generations` updates, evenly spread from the first to the last."""

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 
 def raw(scores: Tensor, is_step: Tensor) -> Tensor:
@@ -9,9 +10,39 @@ def raw(scores: Tensor, is_step: Tensor) -> Tensor:
     return scores.where(is_step, 0)
 
 
+def mean(scores: Tensor, is_step: Tensor) -> Tensor:
+    """p / K, which sums to the mean step score. Good idle steps thin a bad one out."""
+    return raw(scores, is_step) / is_step.sum(1, keepdim=True).clamp(min=1)
+
+
 def clip(scores: Tensor, is_step: Tensor, threshold: Tensor | float) -> Tensor:
     """min(p - threshold, 0): only a doubtful step costs (Gao et al. 2024, arXiv:2410.15115)."""
     return (scores - threshold).clamp(max=0).where(is_step, 0)
+
+
+def delta(scores: Tensor, is_step: Tensor) -> Tensor:
+    """x[k] - x[k+1], with x = 0 from the last step on (the same paper).
+
+    The return from step k is x[k], however many steps follow. The answer line goes unscored.
+    """
+    before_last = scores.where(_following(is_step), 0)
+    return before_last - _following(before_last)
+
+
+def clip_delta(scores: Tensor, is_step: Tensor, threshold: Tensor | float) -> Tensor:
+    return delta(clip(scores, is_step, threshold), is_step)
+
+
+def progress(scores: Tensor, is_step: Tensor, start: float) -> Tensor:
+    """p[k] - p[k-1], from p[0] = start. It sums to p[K] - start, so only a lambda below 1 tells steps apart."""
+    return (scores - pad(scores[:, :-1], (1, 0), value=start)).where(is_step, 0)
+
+
+def soft_min(scores: Tensor, is_step: Tensor, temperature: float) -> Tensor:
+    """softmax(-s / temperature) * s, for s = 2p - 1: the worst step decides (Cheng et al. 2025, arXiv:2504.15275)."""
+    signed = 2 * scores - 1
+    weights = (-signed / temperature).where(is_step, -torch.inf).softmax(1)
+    return (weights * signed).where(is_step, 0)
 
 
 def problem_means(scores: Tensor, is_step: Tensor, problems: Tensor) -> Tensor:
@@ -23,3 +54,7 @@ def problem_means(scores: Tensor, is_step: Tensor, problems: Tensor) -> Tensor:
     is_sibling = problems[:, None] == problems
     sums = torch.where(is_sibling, scores.where(is_step, 0).sum(1), 0).sum(1, keepdim=True)
     return sums / (is_sibling * is_step.sum(1)).sum(1, keepdim=True).clamp(min=1)
+
+
+def _following(values: Tensor) -> Tensor:
+    return pad(values[:, 1:], (0, 1))

@@ -2,16 +2,24 @@
 
 import logging
 from contextlib import nullcontext
+from dataclasses import asdict
 from typing import Any
 
 from rewards.loading import load_orm, load_prm
+from rl.alarms import Alarm, alarm
 from rl.checkpoints import last_checkpoint
+from rl.curves import announce
+from rl.functions import load_function
+from rl.measures import Answers, examples
 from rl.probe import reasoning_premium
+from rl.refresh import Refresher
 from rl.reward import Reward
 from rl.trainer import PPOTrainer
+from stepward.errors import InputError
 from stepward.machine import processes
 from stepward.models import is_adapter, load_model, load_tokenizer, peft_config, training_dtype
 from stepward.run import Run
+from stepward.splits import require_gold
 from stepward.tracking import wandb_run
 
 logger = logging.getLogger(__name__)
@@ -19,42 +27,52 @@ logger = logging.getLogger(__name__)
 _PROBE_PROBLEMS = 100
 
 
-def ppo(run: Run) -> dict[str, Any]:
-    folder, trainer = run.folder / "ppo", build_trainer(run)
-    probe = _probe_reward(run, trainer)
-    before = _measure(run, trainer, "before")
+def check(run: Run) -> None:
+    if run.config.reward.checker_weight:
+        require_gold(run.problems.train, "training", "reward.checker_weight")
+    _functions(run)
 
-    if checkpoint := last_checkpoint(folder):
-        logger.info("ppo: resuming from %s.", checkpoint)
+
+def ppo(run: Run) -> dict[str, Any]:
+    folder, trainer, problems = run.folder / "ppo", build_trainer(run), run.problems.test
     is_main = trainer.is_world_process_zero()
     with wandb_run(run.config, folder, run.folder.resolve().name) if is_main else nullcontext() as tracker:
+        probe = _probe_reward(run, trainer)
+        early = _probe_alarms(run, probe)
+        before = Answers.of(trainer, problems, "before")
+        if checkpoint := last_checkpoint(folder):
+            logger.info("ppo: resuming from %s.", checkpoint)
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-        last = _measure(run, trainer, "last")
+        updates, last = len(trainer.updates), Answers.of(trainer, problems, "last")
         best_update = trainer.load_best()
-        after = last if best_update == trainer.plan.updates else _measure(run, trainer, "after")
+        after = last if best_update == updates else Answers.of(trainer, problems, "after")
         trainer.save_model(folder / "final")
-        accuracies = {"before": before, "after": after, "last": last}
+        run.write("ppo/examples.jsonl", examples(problems, before, after, trainer.reward.prm))
+
+        accuracies = {"before": before.figures(), "after": after.figures(), "last": last.figures()}
+        alarms = [*early, *trainer.alarms]
         if tracker is not None:
             tracker.summary.update({f"test/{name}": value["accuracy"] for name, value in accuracies.items()})
-
-    no_premium = probe is not None and probe["bare_answer"] >= probe["sampled"]
+            tracker.summary["alarms"] = list(map(str, alarms))
     return {
         "ppo": {
-            "episodes": trainer.plan.updates * trainer.plan.batch_size,
-            "updates": trainer.plan.updates,
+            "episodes": updates * trainer.plan.batch_size,
+            "updates": updates,
+            "stopped_early": updates < trainer.plan.updates,
             "best_update": best_update,
             "world_size": trainer.args.world_size,
             **accuracies,
+            "gain": after.gain_over(before),
             "reward_probe": probe,
-            "alarms": ["bare_answer_pays"] if no_premium else [],
+            "alarms": [raised.name for raised in alarms],
+            "alarm_details": list(map(asdict, alarms)),
         }
     }
 
 
 def build_trainer(run: Run) -> PPOTrainer:
     config, (name, revision) = run.config, run.generator_source
-    prm = load_prm(run) if config.reward.prm_weight else None
-    orm = load_orm(run) if config.reward.orm_weight else None
+    scorers: dict[str, Any] = {kind: _LOADERS[kind](run) for kind in config.reward.reward_models()}
     model = load_model(name, training_dtype(config.model, run.dtype), revision)
     if config.model.use_peft and is_adapter(name):
         # The new adapter must name a base that has the old one in it.
@@ -64,7 +82,7 @@ def build_trainer(run: Run) -> PPOTrainer:
     return PPOTrainer(
         model,
         load_tokenizer(name, revision),
-        Reward(config.reward, prm, orm),
+        Reward(config.reward, **scorers, **_functions(run)),
         run.problems.train,
         run.problems.validation,
         config=config.ppo,
@@ -74,22 +92,35 @@ def build_trainer(run: Run) -> PPOTrainer:
         sampling=config.sampling,
         precision=config.precision,
         seed=run.seed("ppo"),
+        refresher=Refresher(run, scorers) if config.ppo.refresh_steps else None,
     )
 
 
-def _measure(run: Run, trainer: PPOTrainer, when: str) -> dict[str, Any]:
-    sampled = trainer.accuracy(run.problems.test, label=f"ppo: {when}")
-    return sampled | {"greedy": trainer.accuracy(run.problems.test, greedy=True, label=f"ppo: {when}, greedy")}
+_LOADERS = {"prm": load_prm, "orm": load_orm}
+
+
+def _functions(run: Run) -> dict[str, Any]:
+    names = ("step_function", "outcome_function")
+    return {name: load_function(getattr(run.config.reward, name), f"reward.{name}") for name in names}
 
 
 def _probe_reward(run: Run, trainer: PPOTrainer) -> dict[str, float] | None:
-    if not (run.config.reward.prm_weight or run.config.reward.orm_weight):
+    if not run.config.reward.reward_models():
         return None
     problems, n = run.problems.validation[:_PROBE_PROBLEMS], run.config.ppo.num_generations
     groups = trainer.generator.solve(problems, n, trainer.decoding, run.seed("probe"), "ppo: reward probe")
     probe = reasoning_premium([[sample.solution for sample in group] for group in groups], trainer.reward)
     if probe is not None:
         logger.info("ppo: a sampled solution earns %(sampled).3f and a bare answer %(bare_answer).3f.", probe)
-        if probe["bare_answer"] >= probe["sampled"]:
-            logger.warning("PPO may learn to skip the steps. Raise label.bare_answers or reward.orm_weight.")
     return probe
+
+
+def _probe_alarms(run: Run, probe: dict[str, float] | None) -> list[Alarm]:
+    if probe is None or probe["bare_answer"] < probe["sampled"]:
+        return []
+    evidence = "a bare answer earns {bare_answer:.3f} and a sampled solution {sampled:.3f}".format_map(probe)
+    raised = alarm("bare_answer_pays", 0, evidence)
+    if run.config.ppo.stops_on(raised.name):
+        raise InputError(f"{raised} PPO did not start, because of ppo.stop_on.")
+    announce(raised)
+    return [raised]

@@ -14,6 +14,7 @@ Where this differs from the `PPOTrainer` of TRL 1.12:
 import copy
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -25,19 +26,23 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, Trainer, Trai
 from trl.models import unwrap_model_for_generation
 
 from rl.actor_critic import ActorCritic, prepare_policy
+from rl.alarms import Alarm, ringing
 from rl.checkpoints import load_weights, save_critic
-from rl.curves import Curves, loss_metrics, rollout_metrics, sample_rows
+from rl.curves import Curves, announce, loss_metrics, rollout_metrics, sample_rows, token_credit
 from rl.experience import Experience, assign_credit, episodes_of, predict, reward_parts, step_ends
+from rl.kl_control import next_kl_coef
 from rl.losses import ppo_loss
+from rl.refresh import Refresher
 from rl.reward import Reward
 from rl.schedule import Plan
 from stepward.config import FormatConfig, PPOConfig, SamplingConfig
 from stepward.config.values import Precision
 from stepward.engine.draws import Decoding
 from stepward.errors import InputError
+from stepward.files import write_json
 from stepward.generator import Generator, Sample
 from stepward.machine import compute_dtype, processes, release_freed_memory
-from stepward.records import Problem
+from stepward.records import Problem, Solution
 from stepward.seeds import derive_seed
 from stepward.stats import accuracy_interval
 from stepward.training import one_device_a_process, show_progress, trainer_arguments
@@ -64,11 +69,14 @@ class PPOTrainer(Trainer):
         sampling: SamplingConfig | None = None,
         precision: Precision = "auto",
         seed: int = 0,
+        refresher: Refresher | None = None,
     ) -> None:
         if isinstance(model, PeftModel):
             raise InputError("The model already has an adapter. Pass `model.merge_and_unload()` instead.")
+        if config.refresh_steps and refresher is None:
+            raise InputError("ppo.refresh_steps needs a run's labeller. Use `stepward ppo`, or leave it unset.")
         sampling, dtype = sampling or SamplingConfig(), compute_dtype(precision)
-        self.config, self.reward = config, reward
+        self.config, self.reward, self.refresher = config, reward, refresher
         self.plan = Plan(config, train_dataset, processes().num_processes, seed)
         self.decoding = Decoding(config.temperature or sampling.temperature)
         set_seed(seed)
@@ -90,12 +98,27 @@ class PPOTrainer(Trainer):
         self._metrics: dict[str, Any] = {}
         self._loss_sums: list[dict[str, Tensor]] = []
 
+    @property
+    def updates(self) -> list[dict[str, Any]]:
+        """The curves so far, a row an update."""
+        return [row for row in self.state.log_history if "update" in row]
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """Each alarm that was raised, when it first was."""
+        return [Alarm(**raised) for row in self.updates for raised in row.get("alarms", ())]
+
     def training_step(self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         update, step = divmod(self.state.global_step, self.plan.steps_per_update)
         if step == 0:
+            start = self.evaluate() if update == 0 else {}
+            if self.refresher is not None and self.plan.refreshes_before(update):
+                self.refresher(self.generator, self.decoding, update)
             self._experience = self.collect(self.roll_out(update), update)
+            if start:
+                self._metrics["validation/start"] = start["validation/accuracy"]
         minibatch = self._experience.select(self.plan.minibatch(update, step))
-        return self.learn(model, minibatch, critic_only=update < self.config.critic_warmup_steps)
+        return self.learn(model, minibatch, critic_only=self.plan.trains_critic_alone(update))
 
     def roll_out(self, update: int) -> list[Sample]:
         problems, seed = self.plan.problems(update, self.args.process_index), derive_seed(self.args.seed, update)
@@ -106,15 +129,27 @@ class PPOTrainer(Trainer):
     def collect(self, samples: Sequence[Sample], update: int) -> Experience:
         """Score the samples, put the rewards on their tokens, and turn them into advantages."""
         config, solutions = self.config, [sample.solution for sample in samples]
-        earnings = self.reward(solutions)
+        earnings = self.reward(solutions, self.plan.progress(update), self._total)
         predictions = predict(samples, self.model, self.reference, config)
-        parts = reward_parts(samples, earnings, step_ends(samples, self.generator), predictions, config)
+        kl_coef = next_kl_coef(self.updates, config)
+        parts = reward_parts(
+            samples,
+            earnings,
+            step_ends(samples, self.generator),
+            predictions,
+            kl_coef=kl_coef,
+            missing_eos_penalty=config.missing_eos_penalty or 0,
+            length_penalty=self.reward.config.length_penalty,
+        )
         rewards = torch.stack(list(parts.values())).sum(0)
         experience = assign_credit(episodes_of(samples), predictions, rewards, config, self._total)
 
         self._metrics = dict(rollout_metrics(solutions, earnings, parts, predictions, experience, self._total))
-        if self.plan.shows_samples(update):
+        self._metrics["policy/kl_coef"] = kl_coef
+        if self.plan.shows_samples(update) and self.is_world_process_zero():
             self._metrics["samples"] = sample_rows(solutions, earnings)
+            credit = token_credit(samples, rewards, experience, self.generator.decode)
+            write_json(Path(self.args.output_dir) / "credit.json", credit | {"update": update + 1})
         return experience
 
     def learn(self, model: nn.Module, minibatch: Experience, critic_only: bool = False) -> Tensor:
@@ -134,15 +169,18 @@ class PPOTrainer(Trainer):
             self._loss_sums.append(sums)
         if not self._total(loss).isfinite():
             raise FloatingPointError("PPO's loss is not finite. Lower ppo.learning_rate; checkpoints are intact.")
-        return loss
+        return loss.to(self.args.device)
+
+    def solve(self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None) -> list[Solution]:
+        """One solution a problem, from the policy as it is now. Every call uses the same seeds."""
+        decoding, seed = Decoding(0) if greedy else self.decoding, derive_seed(self.args.seed, "accuracy")
+        with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
+            return [sample.solution for (sample,) in self.generator.solve(problems, 1, decoding, seed, label)]
 
     def accuracy(self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None) -> dict[str, Any]:
-        """Checked accuracy of one response a problem, with its interval. Every call uses the same seeds."""
-        decoding, seed = Decoding(0) if greedy else self.decoding, derive_seed(self.args.seed, "accuracy")
+        """Checked accuracy on the problems that have a gold answer, with its interval."""
         judged = [problem for problem in problems if problem.answer is not None]
-        with unwrap_model_for_generation(self.model_wrapped, self.accelerator):
-            groups = self.generator.solve(judged, 1, decoding, seed, label)
-        return accuracy_interval([bool(sample.solution.is_correct) for (sample,) in groups])
+        return accuracy_interval([bool(solution.is_correct) for solution in self.solve(judged, greedy, label)])
 
     def evaluate(self, eval_dataset: Sequence[Problem] | None = None, *_: Any, **__: Any) -> dict[str, float]:
         accuracy = self.accuracy(eval_dataset or self.eval_dataset)["accuracy"]
@@ -155,6 +193,7 @@ class PPOTrainer(Trainer):
             logs = {"update": update, "episode": update * self.plan.batch_size, **self._metrics, **logs}
             logs |= loss_metrics(self._loss_sums, self._total)
             self._metrics, self._loss_sums = {}, []
+            logs |= self._watch(logs)
             if self.control.should_save:
                 logs |= self._validate()
         super().log(logs, start_time)
@@ -174,6 +213,8 @@ class PPOTrainer(Trainer):
             self.processing_class.save_pretrained(folder)
             if _internal_call:
                 save_critic(self.model, folder)
+                if self.refresher is not None:
+                    self.refresher.save(folder)
         self.accelerator.wait_for_everyone()
 
     def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
@@ -202,6 +243,18 @@ class PPOTrainer(Trainer):
                 f"{self.plan.batch_size}. Launch with as many processes as then, or delete {folder.parent}."
             )
         load_weights(self.model, folder)
+        if self.refresher is not None:
+            self.refresher.load(folder)
+
+    def _watch(self, row: dict[str, Any]) -> dict[str, Any]:
+        """Raise the alarms that are new with this update. One that is to end the run ends it on a checkpoint."""
+        known = {alarm.name for alarm in self.alarms}
+        new = [alarm for alarm in ringing([*self.updates, row], self.config) if alarm.name not in known]
+        for alarm in new:
+            announce(alarm)
+        if any(map(self.config.stops_on, known | {alarm.name for alarm in new})):
+            self.control.should_save = self.control.should_training_stop = True
+        return {"alarms": list(map(asdict, new))} if new else {}
 
     def _validate(self) -> dict[str, float]:
         metrics, state = self.evaluate(), self.state
@@ -211,7 +264,9 @@ class PPOTrainer(Trainer):
         return metrics
 
     def _total(self, value: Tensor) -> Tensor:
-        return self.accelerator.reduce(value.to(self.args.device), "sum")
+        if self.args.world_size == 1:
+            return value
+        return self.accelerator.reduce(value.to(self.args.device), "sum").to(value.device)
 
 
 def _training_arguments(plan: Plan, output_dir: Path, dtype: torch.dtype) -> TrainingArguments:

@@ -67,4 +67,6 @@ def _work(chain: Chain, config: ChainsConfig, rng: random.Random) -> str:
             result = total // 10 * 10 + result % 10
         lines.append(f"{total}{change:+d}={result}")
         total = result
+        while config.idle_rate and rng.random() < config.idle_rate:
+            lines.append(f"{total}={total}")
     return "\n".join([*lines, f"Answer: {total}"])

@@ -14,6 +14,7 @@ from stepward.config import Config
 from stepward.config.loading import find_config, load_config, settings_parser
 from stepward.config.selection import Strategy
 from stepward.errors import InputError
+from stepward.packaged import packaged_file
 from stepward.rank import is_first_process
 from stepward.results import print_results
 from stepward.stages import all_stages, stages
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         options, overrides = _parser().parse_known_args(argv)
         if options.command == "sweep":  # it has options of its own
             pkgutil.resolve_name("rl.sweep.command:main")(overrides)
+        elif options.command == "path":
+            print(packaged_file(options.name))
         elif options.command == "solve":
             _solve(options, overrides)
         elif options.command == "report":
@@ -121,6 +124,8 @@ def _parser() -> ArgumentParser:
         _add_stage_options(command, name)
     text = "Write a run's or a sweep's report.html"
     _add_run_options(commands.add_parser("report", help=text, description=text, allow_abbrev=False))
+    text = "Print the place of a packaged file, such as launch/ddp.yaml"
+    commands.add_parser("path", help=text, description=text).add_argument("name")
     commands.add_parser("sweep", help="Run a grid of settings times seeds", add_help=False)
     text = "Answer one question, and show the scored steps"
     command = commands.add_parser("solve", help=text, description=text, allow_abbrev=False)

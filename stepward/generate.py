@@ -8,7 +8,7 @@ from stepward.run import Run
 
 def generate(run: Run) -> dict[str, Any]:
     config = run.config.generate
-    problems = run.problems.train[: config.num_problems]
+    problems = (run.problems.all if config.split == "all" else run.problems.train)[: config.num_problems]
     groups = run.load_generator().solve(problems, config.num_samples, run.decoding, run.seed("generate"), "generate")
     solutions = [sample.solution for group in groups for sample in group]
     run.write("solutions.jsonl", solutions)

@@ -54,8 +54,6 @@ def _check_problems(run: Run, planned: Collection[str]) -> None:
         )
     if "warmup" in planned and config.warmup.source == "own":
         require_gold(train, "training", 'warmup.source "own"')
-    if "ppo" in planned and config.reward.checker_weight:
-        require_gold(train, "training", "reward.checker_weight")
 
 
 def _check_prompts(run: Run, name: str) -> None:
@@ -63,7 +61,7 @@ def _check_prompts(run: Run, name: str) -> None:
     config, splits = run.config, run.problems
     tokenizer = load_tokenizer(name, config.model.model_revision)
     context = context_length(load_architecture(name, config.model.model_revision))
-    problems = sorted((*splits.train, *splits.validation, *splits.test), key=lambda p: -len(p.question))
+    problems = sorted(splits.all, key=lambda p: -len(p.question))
     for problem in problems[:100]:
         prompt = encode_prompt(problem.question, tokenizer, config.format)
         require_room(problem, len(prompt), config.longest_response, context)

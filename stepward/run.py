@@ -53,6 +53,10 @@ class Run:
         return derive_seed(self.config.seed, purpose) % 2**32
 
     def load_generator(self) -> Solver:
+        if self.config.server.base_url is not None:
+            from stepward.servers.generator import server_generator  # `openai` takes a second to import
+
+            return server_generator(self.config, self.generator_source)
         name, revision = self.generator_source
         return self.as_generator(load_model(name, self.dtype, revision), load_tokenizer(name, revision))
 

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from stepward.chains import chain_problems
 from stepward.config import DataConfig
 from stepward.errors import InputError
+from stepward.packaged import PACKAGED
 from stepward.readers import has_split, read_problems
 from stepward.records import Problem
 from stepward.seeds import derive_seed
 
 logger = logging.getLogger(__name__)
 
-CHAINS = "chains"
+CHAINS, STUDY = "chains", "study"
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,15 @@ class Splits:
     validation: tuple[Problem, ...]
     test: tuple[Problem, ...]
 
+    @property
+    def all(self) -> tuple[Problem, ...]:
+        return (*self.train, *self.validation, *self.test)
+
 
 def load_splits(data: DataConfig) -> Splits:
     """Read and split the problems. A limit keeps a random sample, which a larger limit extends."""
     train = _read(data.train, "train", data)
-    has_own_test = data.test is None and data.train != CHAINS and has_split(data.train, "test")
+    has_own_test = data.test is None and data.train not in (CHAINS, STUDY) and has_split(data.train, "test")
     if test_source := data.train if has_own_test else data.test:
         test = _read(test_source, "test", data)
         train = _without(train, test, "training", "test")
@@ -71,6 +76,7 @@ def _read(source: str, split: str, data: DataConfig) -> list[Problem]:
     if source == CHAINS:
         problems = chain_problems(data.chains, derive_seed(data.seed, split))
     else:
+        source = str(PACKAGED / "configs/study.jsonl") if source == STUDY else source
         problems = read_problems(
             source, split=split, question_column=data.question_column, answer_column=data.answer_column
         )

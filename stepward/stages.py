@@ -84,7 +84,7 @@ def _generate(config: Config) -> Stage:
         "solutions.jsonl",
         ("generate", *_SERVED),
         ("warmup",),
-        ("train",),
+        ("train", "validation", "test") if config.generate.split == "all" else ("train",),
         skipped="The solutions come from label.file. Choose another label.labeller." if is_read else None,
     )
 
@@ -145,15 +145,16 @@ def _select(config: Config) -> Stage:
 
 
 def _ppo(config: Config) -> Stage:
-    kinds = [kind for kind in ("prm", "orm") if getattr(config.reward, f"{kind}_weight")]
+    kinds = config.reward.reward_models()
     return Stage(
         "ppo",
         "Improve the generator by PPO on the reward models' scores",
         "rl.stage:ppo",
         "ppo",
         ("ppo", "reward", "model", *_SAMPLING, *_named(config, kinds)),
-        ("warmup", *(f"train-{kind}" for kind in kinds)),
+        ("warmup", *(["label"] if config.ppo.refresh_steps else []), *(f"train-{kind}" for kind in kinds)),
         ("train", "validation", "test"),
+        check="rl.stage:check",
     )
 
 

@@ -8,20 +8,25 @@ def exact_labels(solution: Solution) -> LabelledSolution:
     """A step is right if it applies the next operation to the total as written, and gets the sum right.
 
     A slip is thus charged once, and not again on each step that builds on it. The answer line is right if
-    it follows the last operation, repeats the total as written, and is the true answer.
+    it follows the last operation, repeats the total as written, and is the true answer. An idle step such
+    as 55=55 is true, and so right.
     """
     chain = Chain.parse(solution.question)
     if chain is None:
         raise ValueError(f"{solution.question!r} is no arithmetic chain, so it has no exact labels.")
-    total, labels = str(chain.start), []
-    for index, step in enumerate(solution.steps):
-        if index < len(chain.changes):
-            change = chain.changes[index]
+    total, done, labels = str(chain.start), 0, []
+    for step in solution.steps:
+        if _is_number(total) and step == f"{total}={total}":
+            labels.append(1.0)
+            continue
+        if done < len(chain.changes):
+            change = chain.changes[done]
             is_right = _is_number(total) and step == f"{total}{change:+d}={int(total) + change}"
             total = step.rpartition("=")[2]
         else:
-            is_right = index == len(chain.changes) and step == f"Answer: {total}" and total == str(chain.answer)
+            is_right = done == len(chain.changes) and step == f"Answer: {total}" and total == str(chain.answer)
         labels.append(float(is_right))
+        done += 1
     return solution.labelled(labels, float(solution.answer == str(chain.answer)), "exact")
 
 

@@ -2,46 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
-from itertools import chain
 from typing import Any, get_args
 
-from stepward.config.ppo import PPOConfig
 from stepward.config.schema import Config
 from stepward.config.values import Range
 from stepward.errors import InputError
 
 
 def check_config(config: Config) -> None:
-    check_ranges(config)
-    check_ppo(config.ppo)
-    sections = (getattr(config, entry.name) for entry in fields(config))
-    within = (section.clashes() for section in sections if hasattr(section, "clashes"))
-    for is_wrong, message in chain(*within, _clashes(config)):
-        if is_wrong:
-            raise InputError(message)
+    check_section(config)
+    _refuse(_clashes(config))
 
 
-def check_ranges(section: Any, prefix: str = "") -> None:
+def check_section(section: Any, prefix: str = "") -> None:
     for entry in fields(section):
         key, value = prefix + entry.name, getattr(section, entry.name)
         if is_dataclass(value):
-            check_ranges(value, f"{key}.")
+            check_section(value, f"{key}.")
         elif value is not None:
             for allowed in _ranges(entry.type):
-                if not allowed.holds(value):
+                if not all(map(allowed.holds, value if isinstance(value, list) else [value])):
                     raise InputError(f"{key} is {value}. Set it to a number that is {allowed.words}.")
+    if hasattr(section, "clashes"):
+        _refuse(section.clashes())
 
 
-def check_ppo(ppo: PPOConfig) -> None:
-    check_ranges(ppo, "ppo.")
-    batch = ppo.per_device_train_batch_size * ppo.gradient_accumulation_steps
-    for name in ("num_generations", "num_mini_batches"):
-        if batch % getattr(ppo, name):
-            raise InputError(
-                f"ppo.{name} is {getattr(ppo, name)}, which does not divide the {batch} responses of an "
-                "update (ppo.per_device_train_batch_size times ppo.gradient_accumulation_steps). "
-                "Change one of the three."
-            )
+def _refuse(clashes: Iterator[tuple[bool, str]]) -> None:
+    for is_wrong, message in clashes:
+        if is_wrong:
+            raise InputError(message)
 
 
 def _ranges(annotation: Any) -> Iterator[Range]:
@@ -76,9 +65,19 @@ def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
             f"{name}.max_length is {limit}, but a response alone may have {longest} tokens, and is never scored in "
             "part. Raise it to hold a question too, or lower sampling.response_length and ppo.response_length.",
         )
+    yield (
+        config.ppo.refresh_steps is not None and config.label.labeller == "file",
+        'ppo.refresh_steps needs new labels, which label.labeller "file" cannot give. Change one of the two.',
+    )
+    yield (
+        config.ppo.refresh_steps is not None and any(getattr(config, kind).trained for kind in reward.reward_models()),
+        "ppo.refresh_steps tunes the run's own reward models, and prm.trained or orm.trained names another. To tune "
+        "that one, give it as model_name_or_path instead.",
+    )
     yield not config.format.step_separator, 'format.step_separator is empty. Use "\\n" for a step a line.'
     yield (
-        reward.prm_weight == reward.orm_weight == reward.checker_weight == 0,
+        reward.prm_weight == reward.orm_weight == reward.checker_weight == 0
+        and not (reward.step_function or reward.outcome_function),
         "reward.prm_weight, reward.orm_weight and reward.checker_weight are all 0, so PPO has nothing "
         "to learn from. Set at least one above 0.",
     )

@@ -1,8 +1,9 @@
 """Settings of the problems."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 
-from stepward.config.values import Count, Probability, Share, Whole
+from stepward.config.values import Count, Probability, Range, Share, Whole
 
 
 @dataclass
@@ -19,6 +20,8 @@ class ChainsConfig:
     """Chance that a warm-up example forgets a carry."""
     borrow_slip: Probability = 0.6
     """Chance that a warm-up example forgets a borrow."""
+    idle_rate: Annotated[float, Range("from 0 to 0.9", 0, 0.9)] = 0.0
+    """Chance that a warm-up example goes on with a true but idle step, such as 55=55."""
 
 
 @dataclass
@@ -26,7 +29,7 @@ class DataConfig:
     """The problems. No question is in two splits."""
 
     train: str = "chains"
-    """A file, a folder, a Hub data set (owner/name[:config[:split]]), or "chains"."""
+    """A file, a folder, a Hub data set (owner/name[:config[:split]]), "chains" or "study"."""
     validation: str | None = None
     """Problems that choose the best PPO checkpoint. Default: a part of the training problems."""
     test: str | None = None

@@ -87,6 +87,8 @@ class WarmupConfig(SupervisedConfig):
 class GenerateConfig:
     """The solutions that get labelled."""
 
+    split: Literal["train", "all"] = "train"
+    """With "all" the validation and test problems are solved too, and so are no longer held out."""
     num_problems: Count | None = None
     """Most training problems to solve. Default: all."""
     num_samples: Count = 8

@@ -14,13 +14,12 @@ from stepward.config.checks import check_config
 from stepward.config.schema import Config
 from stepward.errors import InputError
 from stepward.files import write_text
+from stepward.packaged import PACKAGED
 from stepward.readers.encoding import decode
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("stepward", "torch", "transformers", "trl", "peft", "accelerate", "datasets", "math-verify")
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds the configs inside the package, a checkout beside it.
-_PACKAGED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+_PACKAGED = PACKAGED / "configs"
 
 
 def load_config(source: str | Path = "tiny", overrides: Sequence[str] = ()) -> Config:

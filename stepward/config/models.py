@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stepward.config.values import Count, NonNegative, Positive, Schedule
+from stepward.config.values import Count, NonNegative, Positive, Schedule, incidental
 
 
 @dataclass
@@ -43,5 +43,5 @@ class SupervisedConfig:
     """Solutions in a forward pass."""
     gradient_accumulation_steps: Count = 1
     """Forward passes in an optimiser step."""
-    gradient_checkpointing: bool = False
+    gradient_checkpointing: bool = incidental(False)
     """Recompute activations in the backward pass, to save memory."""

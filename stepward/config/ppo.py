@@ -1,9 +1,24 @@
 """Settings of PPO and of its reward."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal
 
-from stepward.config.values import Count, NonNegative, Positive, Probability, Schedule, Whole
+from stepward.config.values import Count, NonNegative, Positive, Probability, Schedule, Whole, incidental
+
+Shaping = Literal["raw", "mean", "clip", "delta", "clip_delta", "progress", "min"]
+AlarmName = Literal[
+    "any",
+    "reward_up_accuracy_down",
+    "accuracy_falls",
+    "steps_multiply",
+    "steps_repeat",
+    "steps_collapse",
+    "answers_vanish",
+    "kl_runaway",
+    "entropy_collapse",
+    "bare_answer_pays",
+]
 
 
 @dataclass
@@ -16,14 +31,40 @@ class RewardConfig:
     """Weight of the ORM's score."""
     checker_weight: NonNegative = 0.0
     """Weight of the answer checker's verdict; above 0 it needs gold answers."""
-    shaping: Literal["raw", "clip"] = "clip"
-    """How step scores become rewards: "raw" pays for every step, "clip" only charges for doubtful ones."""
+    prm_schedule: list[NonNegative] = field(default_factory=lambda: [1.0])
+    """Factors on prm_weight, spread evenly over the run and joined by straight lines: [1, 0] fades it out."""
+    orm_schedule: list[NonNegative] = field(default_factory=lambda: [1.0])
+    """The same for orm_weight."""
+    checker_schedule: list[NonNegative] = field(default_factory=lambda: [1.0])
+    """The same for checker_weight."""
+    normalize: bool = False
+    """Before weighting, scale each of the three to a standard deviation of 1 among an update's responses."""
+    shaping: Shaping = "clip"
+    """How step scores become rewards. "raw" pays for every step; "clip" only charges for doubtful ones."""
     clip_threshold: Probability | None = None
     """The score below which "clip" charges. Default: the mean step score among samples of the problem."""
+    progress_start: Probability = 0.5
+    """The score before the first step, from which "progress" counts."""
+    min_temperature: Positive = 0.1
+    """The lower it is, the more of the reward of "min" falls on the worst step alone."""
+    step_function: str | None = None
+    """Your own file.py:function, from a Solution to a reward for each of its steps."""
+    outcome_function: str | None = None
+    """Your own file.py:function, from a Solution to a reward for its end."""
+    length_penalty: NonNegative = 0.0
+    """Taken for each token of a response."""
     no_answer_penalty: NonNegative = 1.0
     """Taken from a response that ends with no final answer. Under "clip", giving up would otherwise be free."""
     truncated: Literal["no_outcome", "score"] = "no_outcome"
     """A response cut at the length limit gets no ORM or checker reward, or is scored like any other."""
+
+    def reward_models(self) -> tuple[str, ...]:
+        """Those of "prm" and "orm" that the reward reads."""
+        return tuple(kind for kind in ("prm", "orm") if getattr(self, f"{kind}_weight"))
+
+    def clashes(self) -> Iterator[tuple[bool, str]]:
+        for kind in ("prm", "orm", "checker"):
+            yield not getattr(self, f"{kind}_schedule"), f"reward.{kind}_schedule is empty. [1] keeps the weight fixed."
 
 
 @dataclass
@@ -36,7 +77,7 @@ class PPOConfig:
     """Most responses in a forward pass."""
     gradient_accumulation_steps: Count = 4
     """An update samples this times per_device_train_batch_size responses in each process."""
-    max_tokens_per_pass: Count = 2048
+    max_tokens_per_pass: Count = incidental(2048)
     """Most tokens in a forward pass, shared beginnings counted once. Changes memory, not the result."""
     num_generations: Count = 4
     """Responses to each problem of an update."""
@@ -60,6 +101,8 @@ class PPOConfig:
     """Weight decay of the policy."""
     max_grad_norm: NonNegative = 1.0
     """Gradients are scaled down to this norm; 0 leaves them alone."""
+    advantages: Literal["gae", "group"] = "gae"
+    """By GAE from a critic's values, or with no critic, against the other responses to the same problem."""
     separate_critic: bool = False
     """Give the value head its own copy of the backbone, instead of the policy's."""
     critic_learning_rate: Positive | None = None
@@ -68,6 +111,10 @@ class PPOConfig:
     """Updates at the start in which only the critic learns."""
     kl_coef: NonNegative = 0.05
     """Weight of the per-token KL term against the starting model."""
+    kl_target: Positive | None = None
+    """The KL of a response that kl_coef is steered to hold. Default: kl_coef stays as it is."""
+    kl_horizon: Count = 1000
+    """With kl_target: episodes in which kl_coef may change by a fifth."""
     kl_estimator: Literal["k1", "k3"] = "k1"
     """Estimator of that KL: the log-ratio itself, or the form that is never negative."""
     cliprange: Positive = 0.2
@@ -80,11 +127,49 @@ class PPOConfig:
     """Discount."""
     lam: Probability = 0.95
     """Lambda of GAE."""
-    gradient_checkpointing: bool = False
+    gradient_checkpointing: bool = incidental(False)
     """Recompute all activations in the backward pass, and not just the cheap ones, to save more memory."""
     save_steps: Count = 20
     """Updates between checkpoints. Each checkpoint is measured on the validation problems."""
-    save_total_limit: Count = 2
+    save_total_limit: Count = incidental(2)
     """Checkpoints to keep. The best and the last always stay."""
-    num_sample_generations: Whole = 10
+    num_sample_generations: Whole = incidental(10)
     """Times in a run that a table of responses is logged."""
+    refresh_steps: Count | None = None
+    """Updates between two tunings of the reward models on newly labelled solutions. Default: they stay frozen."""
+    refresh_episodes: Count = 256
+    """Solutions that are sampled and labelled for each such tuning."""
+    refresh_learning_rate: Positive | None = None
+    """Learning rate of that tuning. Default: a tenth of the reward model's own."""
+    stop_on: list[AlarmName] = field(default_factory=list)
+    """Alarms that end the run, or [any]. The others warn."""
+    alarm_window: Count = 256
+    """Episodes over which the alarms average."""
+    kl_limit: Positive = 0.5
+    """The KL of a token above which the alarm kl_runaway is raised."""
+
+    def stops_on(self, alarm: str) -> bool:
+        return alarm in self.stop_on or "any" in self.stop_on
+
+    def clashes(self) -> Iterator[tuple[bool, str]]:
+        batch = self.per_device_train_batch_size * self.gradient_accumulation_steps
+        for name in ("num_generations", "num_mini_batches"):
+            yield (
+                batch % getattr(self, name) != 0,
+                f"ppo.{name} is {getattr(self, name)}, which does not divide the {batch} responses of an "
+                "update (ppo.per_device_train_batch_size times ppo.gradient_accumulation_steps). "
+                "Change one of the three.",
+            )
+        by_group = self.advantages == "group"
+        yield (
+            by_group and self.num_generations < 2,
+            'ppo.advantages is "group", which compares responses to one problem. Set ppo.num_generations to 2 or more.',
+        )
+        yield (
+            by_group and self.separate_critic,
+            'ppo.advantages is "group", which has no critic. Set ppo.separate_critic to false.',
+        )
+        yield (
+            self.kl_target is not None and not self.kl_coef,
+            "ppo.kl_target steers ppo.kl_coef by factors, so that must start above 0. Set it, or remove the target.",
+        )

@@ -1,8 +1,8 @@
 """The kinds of value that settings take."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,11 @@ class Range:
 
     def holds(self, value: float) -> bool:
         return math.isfinite(value) and self.low <= value <= self.high
+
+
+def incidental(default: Any) -> Any:
+    """The default of a setting that changes a stage's time or memory, and so does not put its result out of date."""
+    return field(default=default, metadata={"incidental": True})
 
 
 Count = Annotated[int, Range("1 or more", 1)]

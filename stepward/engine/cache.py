@@ -1,14 +1,15 @@
 """The sampler's keys and values, and the two layouts that use them: reading prompts, and one decode step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
 from stepward.engine.attention import attention_bias
-from stepward.engine.packing import Packing, Tokens, padded, take
+from stepward.engine.packing import Packing, Tokens, as_indices, padded, take
 
-_GROWTH = 32  # positions added to the rows when they run out
+# When the rows run out they grow by once to twice this many positions. On a GPU that costs a new recording.
+_GROWTH, _GPU_GROWTH = 16, 48
 
 
 class Cache:
@@ -24,15 +25,28 @@ class Cache:
         """A layer's rows up to `length` positions. `like` is a key, [N, H, D]. -> [2, rows, H, length, D]."""
         if number == len(self._layers):
             self._layers.append(like.new_zeros(2, self.rows, like.shape[1], 0, like.shape[2]))
-        if (missing := length - self._layers[number].shape[3]) > 0:
-            # Zeros, not empty memory: a masked position still takes part in a product, and 0 * NaN is NaN.
-            kept = self._layers[number][:, : self.rows]
-            self._layers[number] = torch.nn.functional.pad(kept, (0, 0, 0, missing + _GROWTH))
+        self._grow(number, length)
         return self._layers[number][:, :, :, :length]
 
-    def move(self, source: int, target: int, length: int) -> None:
+    def reserve(self, length: int) -> int:
+        """Make room for `length` positions in every layer, and return how many there is room for."""
+        for number in range(len(self._layers)):
+            self._grow(number, length)
+        return self._layers[0].shape[3]
+
+    def move(self, sources: list[int], targets: list[int], length: int) -> None:
+        source, target = as_indices([sources, targets], self._layers[0].device)
         for layer in self._layers:
-            layer[:, target, :, :length] = layer[:, source, :, :length]
+            used = layer[:, :, :, :length]
+            used.index_copy_(1, target, used.index_select(1, source))
+
+    def _grow(self, number: int, length: int) -> None:
+        layer = self._layers[number]
+        if length > layer.shape[3]:
+            step = _GPU_GROWTH if layer.is_cuda else _GROWTH
+            capacity = (length // step + 2) * step
+            # Zeros, not empty memory: a masked position still takes part in a product, and 0 * NaN is NaN.
+            self._layers[number] = torch.nn.functional.pad(layer[:, : self.rows], (0, 0, 0, capacity - layer.shape[3]))
 
 
 class Prefix(Packing):
@@ -66,14 +80,12 @@ class Prefill(Packing):
 
 
 class Decode:
-    """One new token for each of the cache's first rows, which hold `lengths` positions each."""
+    """One new token for each of the cache's first rows, in its column there. All columns are below `length`."""
 
-    def __init__(self, tokens: list[int], lengths: list[int], cache: Cache, device: torch.device) -> None:
-        self.tokens = torch.tensor(tokens, device=device)
-        self._columns = torch.tensor(lengths, device=device)
-        self.positions = self._columns + cache.prefix_length
-        self._rows = torch.arange(len(tokens), device=device)
-        self._cache, self._length = cache, max(lengths) + 1
+    def __init__(self, tokens: Tensor, columns: Tensor, length: int, cache: Cache) -> None:
+        self.tokens, self._columns, self._length, self._cache = tokens, columns, length, cache
+        self.positions = columns + cache.prefix_length
+        self._rows = torch.arange(len(tokens), device=tokens.device)
         self._biases: dict[int | None, Tensor] = {}
         self._layer = -1
 
@@ -86,18 +98,25 @@ class Decode:
             key_positions = torch.arange(shared + self._length, device=query.device)
             self._biases[window] = attention_bias(self.positions, key_positions, window)[:, None, None]
 
-        # Scores can be large, and in bfloat16 their rounding would show in the log-probs.
         with torch.autocast(query.device.type, enabled=False):
-            query = query.float() * scale
-            scores = query @ keys.float().mT
+            scores = _scores(query.flatten(0, 1), keys.flatten(0, 1).mT).unflatten(0, query.shape[:2])
             if shared:  # all rows meet the shared beginning in one product, so it is read from memory once
                 shared_keys, shared_values = self._cache.prefix[self._layer].transpose(1, 2)
-                scores = torch.cat([_by_head(query, shared_keys.float().mT), scores], dim=-1)
-            weights = scores.add_(self._biases[window]).softmax(-1).to(value.dtype)
-            output = weights[..., shared:] @ values
-            return output.add_(_by_head(weights[..., :shared], shared_values)) if shared else output
+                scores = torch.cat([_by_head(_scores, query, shared_keys.mT), scores], dim=-1)
+            weights = torch.add(self._biases[window], scores, alpha=scale).softmax(-1)
+            output = weights[..., shared:].to(value.dtype) @ values
+            if shared:
+                output += _by_head(torch.bmm, weights[..., :shared].to(value.dtype), shared_values)
+            return output
 
 
-def _by_head(rows: Tensor, matrices: Tensor) -> Tensor:
+def _scores(queries: Tensor, keys: Tensor) -> Tensor:
+    """[B, Q, D], [B, D, K] -> [B, Q, K] in float32: in bfloat16 their rounding would show in the log-probs."""
+    if queries.is_cuda and queries.dtype != torch.float32:
+        return torch.bmm(queries, keys, out_dtype=torch.float32)
+    return torch.bmm(queries.float(), keys.float())
+
+
+def _by_head(product: Callable[[Tensor, Tensor], Tensor], rows: Tensor, matrices: Tensor) -> Tensor:
     """Each head's rows times that head's matrix. [N, H, G, A], [H, A, B] -> [N, H, G, B]."""
-    return torch.bmm(rows.transpose(0, 1).flatten(1, 2), matrices).unflatten(1, (len(rows), -1)).transpose(0, 1)
+    return product(rows.transpose(0, 1).flatten(1, 2), matrices).unflatten(1, (len(rows), -1)).transpose(0, 1)

@@ -1,5 +1,6 @@
 """What is asked of the sampler, what it gives back, and the draw of one token."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
@@ -64,11 +65,11 @@ class Draft:
 
 def extend(drafts: list[Draft], logits: Tensor, decoding: Decoding) -> None:
     """Draw the next token of each draft. logits: [B, V]."""
-    uniforms = torch.tensor([draft.rng.random() for draft in drafts], device=logits.device)
-    tokens, logprobs = draw(logits, uniforms, decoding)
-    if not logprobs.isfinite().all():
+    uniforms = torch.tensor([draft.rng.random() for draft in drafts]).to(logits.device, non_blocking=logits.is_cuda)
+    tokens, logprobs = (drawn.tolist() for drawn in draw(logits, uniforms, decoding))
+    if not math.isfinite(sum(logprobs)):
         raise FloatingPointError("The model's logits are not finite. If it was tuned, lower the learning rate.")
-    for draft, token, logprob in zip(drafts, tokens.tolist(), logprobs.tolist(), strict=True):
+    for draft, token, logprob in zip(drafts, tokens, logprobs, strict=True):
         draft.add(token, logprob)
 
 

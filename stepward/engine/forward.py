@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from stepward.engine import attention
-from stepward.engine.packing import Packing, Tokens, padded
+from stepward.engine.packing import Packing, Tokens, as_indices, padded
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ def batch_inputs(
         inputs = {"input_ids": padded(sequences, model.device), "use_cache": False}
         width = inputs["input_ids"].shape[1]
         index = [row * width + at for row, places in enumerate(wanted) for at in places]
-    return inputs, torch.tensor(index, dtype=torch.long, device=model.device)
+    return inputs, as_indices(index, model.device)
 
 
 def hidden_states(backbone: PreTrainedModel, sequences: Sequence[Tokens], wanted: Sequence[Sequence[int]]) -> Tensor:

@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from stepward.engine.attention import attention_bias
 
 Tokens = tuple[int, ...]
+
+_ANY_SHAPE = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]  # cuDNN would make a plan for each new shape
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -68,8 +73,8 @@ class Packing:
             if own:
                 branches[max(len(own), 8).bit_length()].append((own, path))
 
-        self.tokens = torch.tensor(tokens, device=device)
-        self.positions = torch.tensor(positions, device=device)
+        self.tokens = as_indices(tokens, device)
+        self.positions = as_indices(positions, device)
         self._buckets: list[_Bucket] = []
         for bucket in branches.values():
             keys = ([*range(offset), *(offset + place for place in path)] for _, path in bucket)
@@ -88,13 +93,14 @@ class Packing:
                 key_positions = torch.arange(bucket.keys.shape[1], device=query.device)
                 self._biases[number, window] = attention_bias(positions, key_positions, window).to(query)
             # The query heads that share a key head go in as extra queries, so keys are never repeated.
-            output = scaled_dot_product_attention(
-                take(query, bucket.queries).flatten(2, 3),
-                take(key, bucket.keys),
-                take(value, bucket.keys),
-                attn_mask=self._biases[number, window][:, None],
-                scale=scale,
-            )
+            with sdpa_kernel(_ANY_SHAPE) if query.is_cuda else nullcontext():
+                output = scaled_dot_product_attention(
+                    take(query, bucket.queries).flatten(2, 3),
+                    take(key, bucket.keys),
+                    take(value, bucket.keys),
+                    attn_mask=self._biases[number, window][:, None],
+                    scale=scale,
+                )
             outputs.append(output.unflatten(2, (-1, groups)).transpose(1, 2).flatten(0, 1))
         return torch.cat(outputs).index_select(0, self._outputs)
 
@@ -103,7 +109,12 @@ def padded(rows: Iterable[Sequence[int]], device: torch.device) -> Tensor:
     """Rows as one tensor, each filled up with its last entry."""
     rows = list(rows)
     width = max(map(len, rows))
-    return torch.tensor([[*row, *[row[-1]] * (width - len(row))] for row in rows], device=device)
+    return as_indices([[*row, *[row[-1]] * (width - len(row))] for row in rows], device)
+
+
+def as_indices(numbers: Sequence[int] | Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    """`torch.tensor` reads a list more slowly than numpy does, and waits for a GPU to finish its work."""
+    return torch.from_numpy(np.array(numbers, dtype=np.int64)).to(device, non_blocking=device.type == "cuda")
 
 
 def take(states: Tensor, index: Tensor) -> Tensor:

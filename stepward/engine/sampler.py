@@ -10,18 +10,19 @@ from transformers import PreTrainedModel
 
 from stepward.config import SamplingConfig
 from stepward.engine.attention import Layout, model_inputs
-from stepward.engine.cache import Cache, Decode, Prefill, Prefix
+from stepward.engine.cache import Cache, Prefill, Prefix
 from stepward.engine.draws import Completion, Decoding, Draft, Request, extend
 from stepward.engine.fallback import generate_drafts
 from stepward.engine.forward import enable_packing, next_token_logits, without_wrapper
+from stepward.engine.graphs import RecordedSteps, Steps
 from stepward.engine.packing import shared_length
 from stepward.engine.weights import sampling_weights
-from stepward.machine import autocast
+from stepward.machine import autocast, on_cpu
 from stepward.progress import progress_bar
 
 ValueHead = Callable[[Tensor], Tensor]  # [N, D] -> [N]
 
-_PREFILL_TOKENS = 4096  # bounds the activations of reading prompts
+_PREFILL_TOKENS = 4096 if on_cpu() else 16_384  # bounds the activations of reading prompts
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,13 @@ class _Batch:
         self.started = 0
 
     def run(self, waiting: Iterator[tuple[int, Draft]]) -> Iterator[tuple[int, Draft]]:
-        cache = self._read_prefix()
+        cache, device = self._read_prefix(), self.model.device
+        steps = (RecordedSteps if device.type == "cuda" else Steps)(self._hidden, cache, device)
         while self.live or self.started < len(self.requests):
             if count := self._admissible(cache):
                 self._prefill([next(waiting) for _ in range(count)], cache)
             else:
-                self._decode(cache)
+                self._decode(steps, cache)
             yield from self._retire(cache)
             # The few longest responses come last, and only their rows need to grow.
             cache.rows = min(self.rows, len(self.live) + len(self.requests) - self.started)
@@ -126,19 +128,22 @@ class _Batch:
         self.live += admitted
         self.started += len(admitted)
 
-    def _decode(self, cache: Cache) -> None:
+    def _decode(self, steps: Steps, cache: Cache) -> None:
         drafts = [draft for _, draft in self.live]
         tokens, lengths = [draft.tokens[-1] for draft in drafts], [_cached(d, cache) for d in drafts]
-        self._extend(drafts, self._hidden(Decode(tokens, lengths, cache, self.model.device)))
+        self._extend(drafts, steps(tokens, lengths))
 
     def _retire(self, cache: Cache) -> Iterator[tuple[int, Draft]]:
-        for row in reversed(range(len(self.live))):
-            if self.live[row][1].done:
-                yield self.live[row]
-                last = self.live.pop()
-                if row < len(self.live):
-                    cache.move(len(self.live), row, _cached(last[1], cache))
-                    self.live[row] = last
+        """Give up the drafts that are done, and fill their rows with the last of the others."""
+        done = [row for row, (_, draft) in enumerate(self.live) if draft.done]
+        yield from (self.live[row] for row in done)
+        kept = len(self.live) - len(done)
+        if holes := [row for row in done if row < kept]:
+            movers = [row for row in range(kept, len(self.live)) if not self.live[row][1].done]
+            cache.move(movers, holes, max(_cached(self.live[row][1], cache) for row in movers))
+            for hole, mover in zip(holes, movers, strict=True):
+                self.live[hole] = self.live[mover]
+        del self.live[kept:]
 
     def _hidden(self, layout: Layout) -> Tensor:
         return self.model.base_model(**model_inputs(layout)).last_hidden_state[0]

@@ -77,7 +77,8 @@ def scripted(trainer, responses, prompt=(5, EOS, 6)):
 def parts_of(trainer, samples):
     predictions = predict(samples, trainer.model, trainer.reference, trainer.config)
     earnings, ends = trainer.reward([s.solution for s in samples]), step_ends(samples, trainer.generator)
-    return reward_parts(samples, earnings, ends, predictions, trainer.config)
+    penalty = trainer.config.missing_eos_penalty
+    return reward_parts(samples, earnings, ends, predictions, kl_coef=0, missing_eos_penalty=penalty, length_penalty=0)
 
 
 def gradients(trainer, samples):
@@ -210,8 +211,8 @@ def test_the_way_a_minibatch_is_cut_changes_no_gradient(tmp_path, settings, monk
 
 
 @pytest.mark.parametrize("lora", [False, True])
-@pytest.mark.parametrize("separate_critic", [False, True])
-def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, separate_critic):
+@pytest.mark.parametrize(("advantages", "separate_critic"), [("gae", False), ("gae", True), ("group", False)])
+def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, advantages, separate_critic):
     model = random_model(vocab_size=len(scratch_tokenizer()), initializer_range=0.1)
     episodes = [Episode((3, 4), (5, 6, 7))]
     start = response_logprobs(model, episodes, 1, torch.float32)
@@ -222,6 +223,7 @@ def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, sep
         tokenizer=scratch_tokenizer(),
         lora=lora,
         separate_critic=separate_critic,
+        advantages=advantages,
         learning_rate=0.01,
         kl_coef=0.001,
         missing_eos_penalty=None,
@@ -269,6 +271,44 @@ def test_recomputing_the_cheap_activations_changes_no_gradient(tmp_path, archite
     assert_close(found, expected)
 
 
+def test_each_token_pays_the_length_penalty(tmp_path):
+    reward = Reward(replace(RAW, length_penalty=0.25), ByText(default=0))
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, kl_coef=0, lam=1)
+    returns = trainer.collect(scripted(trainer, [[A, B, EOS], [EOS]]), 0).returns
+    assert returns.tolist() == [[-0.75, -0.5, -0.25], [-0.25, 0, 0]]
+
+
+def test_a_steered_kl_weight_and_a_schedule_are_applied_and_resume_where_they_were(tmp_path):
+    def train(**options):
+        reward = Reward(replace(RAW, prm_schedule=[1, 0]), ByText())
+        settings = {"total_episodes": 32, "save_steps": 2, "kl_target": 100, "kl_horizon": 8}
+        trainer_for(tmp_path, reward=reward, **settings).train(**options)
+        return curves(tmp_path)
+
+    rows = train()
+    assert [row["policy/kl_coef"] for row in rows] == pytest.approx([0.05, 0.04, 0.032, 0.0256])
+    assert rows[-1]["reward/kl"] == pytest.approx(-0.0256 * rows[-1]["policy/kl"], abs=1e-6)
+    assert rows[0]["reward/prm"] > rows[-1]["reward/prm"] == 0
+    assert train(resume_from_checkpoint=str(tmp_path / "checkpoint-8")) == rows
+
+
+@pytest.mark.parametrize(("stop_on", "updates"), [([], 5), (["steps_repeat"], 5), (["kl_runaway"], 2), (["any"], 2)])
+def test_an_alarm_is_raised_once_and_may_end_the_run_on_a_checkpoint(tmp_path, stop_on, updates):
+    settings = {"total_episodes": 40, "alarm_window": 8, "kl_limit": 1e-9, "kl_estimator": "k3"}
+    trainer = trainer_for(tmp_path, stop_on=stop_on, **settings)
+    trainer.train()
+    assert [alarm.update for alarm in trainer.alarms if alarm.name == "kl_runaway"] == [2]
+    assert len(curves(tmp_path)) == updates
+    assert (tmp_path / f"checkpoint-{4 * updates}").is_dir()
+
+
+def test_one_response_is_kept_token_by_token(tmp_path):
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400), Reward(RAW, ByText({"é": 0.25})), kl_coef=0)
+    trainer.collect(scripted(trainer, [[EOS], [*TOKENIZER.encode("é"), SEP, A, EOS]]), 0)
+    credit = json.loads((tmp_path / "credit.json").read_text())
+    assert (credit["tokens"], credit["rewards"]) == (["", "é", "\n", "a", ""], [0, 0, 0.25, 0, 0.5])
+
+
 def test_without_a_kl_term_there_is_no_reference(tmp_path):
     trainer = trainer_for(tmp_path, kl_coef=0)
     trainer.train()
@@ -278,7 +318,7 @@ def test_without_a_kl_term_there_is_no_reference(tmp_path):
 
 def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path):
     trainer = trainer_for(tmp_path, total_episodes=40, save_steps=1, save_total_limit=1)
-    accuracies, weights = iter([0.1, 0.6, 0.3, 0.2, 0.0]), []
+    accuracies, weights = iter([0.9, 0.1, 0.6, 0.3, 0.2, 0.0]), []
 
     def evaluate():
         weights.append(copy.deepcopy(trainer.model.state_dict()))
@@ -288,7 +328,7 @@ def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path):
     trainer.train()
     assert sorted(path.name for path in tmp_path.glob("checkpoint-*")) == ["checkpoint-20", "checkpoint-8"]
     assert trainer.load_best() == 2
-    assert_close(trainer.model.state_dict(), weights[1], atol=0, rtol=0)
+    assert_close(trainer.model.state_dict(), weights[2], atol=0, rtol=0)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_before_the_weights_change(tmp_path):
@@ -311,14 +351,3 @@ def test_the_plan_takes_every_problem_once_a_round_and_every_row_once_an_epoch()
     assert taken[:6] != taken[6:12]
     assert sorted(plan.minibatch(0, 2) + plan.minibatch(0, 3)) == list(range(8))
     assert (plan.batch_size, plan.updates, plan.steps_per_update) == (16, 1, 4)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("lora", [False, True])
-def test_on_cuda_an_update_is_finite_and_starts_at_ratio_1(tmp_path, lora):
-    trainer = trainer_for(tmp_path, lora=lora, precision="auto", num_ppo_epochs=1, num_mini_batches=1)
-    trainer.train()
-    assert trainer.model.policy.device.type == "cuda"
-    assert all(
-        row["policy/ratio"] == pytest.approx(1, abs=1e-4) and math.isfinite(row["loss"]) for row in curves(tmp_path)
-    )

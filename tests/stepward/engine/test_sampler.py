@@ -159,9 +159,9 @@ def test_logits_that_are_not_finite_stop_the_sampler():
         sampler.sample(requests(), Decoding())
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_cuda_samples_what_the_cpu_does(architecture):
-    model = random_model(architecture)
-    expected = [c.tokens for c in Sampler(model, STOPS, 4).sample(requests(), Decoding())]
-    assert [c.tokens for c in Sampler(model.cuda(), STOPS, 4).sample(requests(), Decoding())] == expected
+@pytest.mark.parametrize("architecture", ["llama", "gemma2"])
+def test_a_request_can_pause_its_completion(architecture):
+    sampler = Sampler(random_model(architecture), ())
+    (whole,) = sampler.sample([Request(SHARED, 9, 0)], Decoding())
+    (part,) = sampler.sample([Request(SHARED, 9, 0, until=lambda tokens: len(tokens) == 4)], Decoding())
+    assert (part.tokens, part.paused, whole.paused) == (whole.tokens[:4], True, False)

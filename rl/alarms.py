@@ -1,0 +1,112 @@
+"""Signs that PPO has gone wrong, read from its curves. All but the two on accuracy work without gold answers.
+
+Each compares means over windows of updates, since a single update is noisy.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from stepward.config import PPOConfig
+
+Means = Mapping[str, float]
+
+REMEDIES = {
+    "reward_up_accuracy_down": "A reward model is being exploited. Lower its weight, raise ppo.kl_coef, train it on "
+    "more solutions, or set ppo.refresh_steps.",
+    "accuracy_falls": "The updates do harm. Lower ppo.learning_rate, or raise ppo.kl_coef.",
+    "steps_multiply": 'The reward pays for more steps. Set reward.shaping to "clip", or add a reward.length_penalty.',
+    "steps_repeat": 'The reward lets repeated steps pass. Set reward.shaping to "clip", and train the PRM on more '
+    "made negatives.",
+    "steps_collapse": "The reward pays for skipping or merging steps. Raise reward.orm_weight or label.bare_answers, "
+    "or lower reward.clip_threshold.",
+    "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response.",
+    "kl_runaway": "Raise ppo.kl_coef, set ppo.kl_target, or lower ppo.learning_rate.",
+    "entropy_collapse": "The generator has stopped exploring. Lower ppo.learning_rate, or raise ppo.kl_coef or "
+    "ppo.temperature.",
+    "bare_answer_pays": "PPO may learn to skip the steps. Raise label.bare_answers or reward.orm_weight.",
+}
+
+_SIGNALS = {
+    "reward/earned": "the reward",
+    "response/step_score": "the mean step score",
+    "response/orm_score": "the ORM's score",
+}
+
+
+@dataclass(frozen=True)
+class Alarm:
+    name: str
+    update: int
+    evidence: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"Alarm {self.name} at update {self.update}: {self.evidence}. {self.remedy}"
+
+
+def alarm(name: str, update: int, evidence: str) -> Alarm:
+    return Alarm(name, update, evidence, REMEDIES[name])
+
+
+def ringing(rows: Sequence[Mapping[str, Any]], config: PPOConfig) -> list[Alarm]:
+    """The alarms that the latest of these updates give cause for."""
+    episodes = rows[0]["episode"]
+    size = math.ceil(config.alarm_window / episodes)
+    if len(rows) < 2 * size:
+        return []
+    earlier = [_means(rows[at : at + size]) for at in range(0, len(rows) - 2 * size + 1, size)]
+    now, problems = _means(rows[-size:]), size * episodes / config.num_generations
+    signs = [
+        *_accuracy(earlier, now, problems),
+        *_responses(earlier[0], now),
+        *_policy(earlier[0], now, config),
+    ]
+    return [alarm(name, rows[-1]["update"], evidence) for name, evidence in signs]
+
+
+def _accuracy(earlier: Sequence[Means], now: Means, problems: float) -> Iterator[tuple[str, str]]:
+    checked = [window for window in earlier if "accuracy" in window]
+    if not checked or "accuracy" not in now:
+        return
+    best = max(checked, key=lambda window: window["accuracy"])
+    was, has_become = best["accuracy"], now["accuracy"]
+    # Responses to one problem are alike, so it is problems that count. The best window is in part a lucky one.
+    error = math.sqrt((was * (1 - was) + has_become * (1 - has_become)) / problems)
+    if was - has_become > max(0.1, 3 * error):
+        fall = f"checked accuracy fell from {was:.0%} to {has_become:.0%}"
+        if risen := next((name for name in _SIGNALS if now.get(name, 0) > best.get(name, 0)), None):
+            rise = f"{_SIGNALS[risen]} rose from {best[risen]:.3f} to {now[risen]:.3f}"
+            yield "reward_up_accuracy_down", f"{rise} while {fall}"
+        else:
+            yield "accuracy_falls", f"{fall}, and no reward rose"
+
+
+def _responses(start: Means, now: Means) -> Iterator[tuple[str, str]]:
+    def change(name: str, words: str, form: str) -> str:
+        return f"{words} went from {start[name]:{form}} to {now[name]:{form}}"
+
+    was, steps = start["response/steps"], now["response/steps"]
+    if steps > max(1.5 * was, was + 2):
+        yield "steps_multiply", change("response/steps", "the steps in a response", ".1f")
+    if was >= 2 and steps - 1 < (was - 1) / 2:  # the answer line stays in any case
+        yield "steps_collapse", change("response/steps", "the steps in a response", ".1f")
+    if now["response/repeats"] > start["response/repeats"] + 0.15:
+        yield "steps_repeat", change("response/repeats", "the share of steps that repeat an earlier one", ".0%")
+    if now["response/answered"] < start["response/answered"] - 0.2:
+        yield "answers_vanish", change("response/answered", "the share of responses with an answer", ".0%")
+
+
+def _policy(start: Means, now: Means, config: PPOConfig) -> Iterator[tuple[str, str]]:
+    if (kl := now["policy/kl"] / now["response/tokens"]) > config.kl_limit:
+        yield "kl_runaway", f"the KL from the reference is {kl:.2f} a token, above ppo.kl_limit ({config.kl_limit})"
+    was, entropy = start["policy/entropy"], now["policy/entropy"]
+    if entropy < was / 20 and now.get("accuracy", 0) < 0.9:  # one that is sure and right has nothing left to find
+        yield "entropy_collapse", f"the entropy of a token fell from {was:.3g} to {entropy:.3g}"
+
+
+def _means(rows: Sequence[Mapping[str, Any]]) -> Means:
+    names = {name for row in rows for name, value in row.items() if isinstance(value, float | int)}
+    return {name: fmean(row[name] for row in rows if name in row) for name in names}

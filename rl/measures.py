@@ -1,0 +1,68 @@
+"""The generator on the test problems, before and after PPO, as the answer checker judges it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from statistics import fmean
+from typing import Any
+
+from rewards.labellers import free_labels
+from rewards.scorers import StepScorer
+from rl.trainer import PPOTrainer
+from stepward.records import Problem, Solution
+from stepward.stats import accuracy_interval, paired_difference
+
+_EXAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A solution to each problem at the training temperature, and a greedy one."""
+
+    sampled: Sequence[Solution]
+    greedy: Sequence[Solution]
+
+    @classmethod
+    def of(cls, trainer: PPOTrainer, problems: Sequence[Problem], when: str) -> "Answers":
+        return cls(trainer.solve(problems, label=f"ppo: {when}"), trainer.solve(problems, True, f"ppo: {when}, greedy"))
+
+    def figures(self) -> dict[str, Any]:
+        return accuracy_interval(_verdicts(self.sampled)) | {
+            "greedy": accuracy_interval(_verdicts(self.greedy)),
+            "answered": _mean([solution.answer is not None for solution in self.sampled]),
+            "steps": _mean([len(solution.steps) for solution in self.sampled]),
+            "lucky": lucky_share(self.sampled),
+        }
+
+    def gain_over(self, before: "Answers") -> dict[str, Any]:
+        greedy = paired_difference(_verdicts(self.greedy), _verdicts(before.greedy))
+        return paired_difference(_verdicts(self.sampled), _verdicts(before.sampled)) | {"greedy": greedy}
+
+
+def lucky_share(solutions: Sequence[Solution]) -> float | None:
+    """Of the right answers whose steps can be checked at no cost, the share that has a wrong step."""
+    labelled = [free_labels(solution) for solution in solutions if solution.is_correct]
+    return _mean([s.first_error is not None for s in labelled if any(label is not None for label in s.labels)])
+
+
+def examples(
+    problems: Sequence[Problem], before: Answers, after: Answers, prm: StepScorer | None
+) -> list[dict[str, Any]]:
+    """The first problems with both their solutions, for the report."""
+
+    def rows(answers: Answers) -> list[dict[str, Any]]:
+        shown = answers.sampled[:_EXAMPLES]
+        scores = prm.score([s.question for s in shown], [s.steps for s in shown]) if prm else [None] * len(shown)
+        return [asdict(solution) | {"step_scores": own} for solution, own in zip(shown, scores, strict=True)]
+
+    return [
+        {"problem_id": problem.id, "question": problem.question, "gold": problem.answer, "before": was, "after": now}
+        for problem, was, now in zip(problems[:_EXAMPLES], rows(before), rows(after), strict=True)
+    ]
+
+
+def _verdicts(solutions: Sequence[Solution]) -> list[float]:
+    return [float(solution.is_correct) for solution in solutions if solution.is_correct is not None]
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None

@@ -1,0 +1,57 @@
+"""Reward models that go on learning during PPO. A frozen one is exploited where it never saw the policy go."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_model, save_model
+
+from rewards.labellers import label_solutions
+from rewards.labellers.made import made_negatives
+from rewards.training import refresh
+from stepward.engine.draws import Decoding
+from stepward.errors import InputError
+from stepward.generator import Generator
+from stepward.records import LabelledSolution
+from stepward.run import Run
+
+
+@dataclass(frozen=True)
+class Refresher:
+    run: Run
+    models: Mapping[str, Any]  # by kind; they are tuned in place
+
+    def __call__(self, generator: Generator, decoding: Decoding, update: int) -> None:
+        """Label fresh solutions of the policy, and tune on them and on as many of the first labels."""
+        run, config, seed = self.run, self.run.config.ppo, self.run.seed(f"refresh {update}")
+        rng, train = random.Random(seed), run.problems.train
+        problems = rng.sample(train, min(len(train), config.refresh_episodes))
+        groups = generator.solve(problems, max(1, config.refresh_episodes // len(problems)), decoding, seed)
+        labelled, _ = label_solutions(run, [sample.solution for group in groups for sample in group], seed, generator)
+        labelled += rng.sample(self._first_labels, min(len(self._first_labels), len(labelled)))
+        steps = {kind: -(-len(labelled) // self._batch_size(kind)) for kind in self.models}
+        labelled += made_negatives(labelled, run.config.label, seed)
+        for kind, model in self.models.items():
+            rate = config.refresh_learning_rate or getattr(run.config, kind).learning_rate / 10
+            refresh(model, labelled, steps[kind], self._batch_size(kind), rate, seed)
+
+    def save(self, checkpoint: Path) -> None:
+        for kind, model in self.models.items():
+            (checkpoint / kind).mkdir(exist_ok=True)
+            save_model(model.model, str(checkpoint / kind / "refreshed.safetensors"))
+
+    def load(self, checkpoint: Path) -> None:
+        for kind, model in self.models.items():
+            if not (path := checkpoint / kind / "refreshed.safetensors").is_file():
+                raise InputError(f"{path} is missing. Restore it, or delete {checkpoint} to go on from the one before.")
+            load_model(model.model, path)
+
+    def _batch_size(self, kind: str) -> int:
+        return int(getattr(self.run.config, kind).per_device_train_batch_size)
+
+    @cached_property
+    def _first_labels(self) -> list[LabelledSolution]:
+        return [solution for solution in self.run.read("labels.jsonl", LabelledSolution) if not solution.made]

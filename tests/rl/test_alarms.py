@@ -1,0 +1,86 @@
+import random
+from dataclasses import replace
+from typing import get_args
+
+import pytest
+
+from rl import PPOConfig
+from rl.alarms import REMEDIES, ringing
+from rl.curves import repeated_share
+from rl.kl_control import next_kl_coef
+from stepward.config.ppo import AlarmName
+
+CONFIG = PPOConfig()
+START = {
+    "accuracy": 0.6,
+    "reward/earned": 0.2,
+    "response/step_score": 0.8,
+    "response/orm_score": 0.5,
+    "response/steps": 5.0,
+    "response/tokens": 40.0,
+    "response/repeats": 0.0,
+    "response/answered": 1.0,
+    "policy/kl": 0.0,
+    "policy/entropy": 0.5,
+}
+
+
+def numbered(rows):
+    return [row | {"update": number, "episode": 64 * number} for number, row in enumerate(rows, 1)]
+
+
+def names(*rows):
+    return [alarm.name for alarm in ringing(numbered(rows), CONFIG)]
+
+
+@pytest.mark.parametrize(
+    ("changes", "name", "evidence"),
+    [
+        ({"accuracy": 0.2, "reward/earned": 0.5}, "reward_up_accuracy_down", "0.200 to 0.500 while checked"),
+        ({"accuracy": 0.2, "response/orm_score": 0.9}, "reward_up_accuracy_down", "the ORM's score rose"),
+        ({"accuracy": 0.2}, "accuracy_falls", "from 60% to 20%"),
+        ({"response/steps": 8}, "steps_multiply", "from 5.0 to 8.0"),
+        ({"response/steps": 2}, "steps_collapse", "from 5.0 to 2.0"),
+        ({"response/repeats": 0.3}, "steps_repeat", "from 0% to 30%"),
+        ({"response/answered": 0.7}, "answers_vanish", "from 100% to 70%"),
+        ({"policy/kl": 30}, "kl_runaway", "0.75 a token"),
+        ({"policy/entropy": 0.01}, "entropy_collapse", "from 0.5 to 0.01"),
+    ],
+)
+def test_each_fault_raises_its_own_alarm_and_most_need_no_gold(changes, name, evidence):
+    rows = [START] * 4 + [START | changes] * 4
+    (alarm,) = ringing(numbered(rows), CONFIG)
+    assert (alarm.name, alarm.update) == (name, 8)
+    assert evidence in alarm.evidence
+    without_gold = [{key: value for key, value in row.items() if key != "accuracy"} for row in rows]
+    assert names(*without_gold) == ([] if "accuracy" in name else [name])
+
+
+def test_a_fall_counts_from_the_best_that_was_reached():
+    assert names(*[START] * 4, *[START | {"accuracy": 0.9}] * 4, *[START] * 4) == ["accuracy_falls"]
+
+
+def test_becoming_sure_and_right_is_no_collapse():
+    assert names(*[START] * 4, *[START | {"accuracy": 0.99, "policy/entropy": 0.001}] * 4) == []
+
+
+def test_noise_alone_raises_nothing_even_where_a_problems_responses_all_agree():
+    rng = random.Random(0)
+    rows = [START | {"accuracy": sum(rng.random() < 0.5 for _ in range(16)) / 16} for _ in range(60)]
+    assert not any(names(*rows[:end]) for end in range(1, 61))
+
+
+def test_every_alarm_can_be_named_in_the_config():
+    assert set(get_args(AlarmName)) == {"any", *REMEDIES}
+
+
+def test_a_step_repeats_whatever_its_number():
+    assert repeated_share(["Step 1: Add 2.", "**Step 2:** add  2.", "3. Add 2.", "Answer: 2"]) == 0.5
+    assert repeated_share(["1.5 + 1", "2.5 + 1", "-1 + 1", "1 + 1"]) == 0
+
+
+@pytest.mark.parametrize(("kl", "factor"), [(0, 0.98), (1.9, 0.995), (2, 1), (9, 1.02)])
+def test_the_kl_weight_moves_towards_its_target_by_bounded_steps(kl, factor):
+    config, rows = replace(CONFIG, kl_target=2, kl_horizon=640), numbered([{"policy/kl": kl, "policy/kl_coef": 0.3}])
+    assert next_kl_coef(rows, config) == pytest.approx(0.3 * factor)
+    assert next_kl_coef([], config) == next_kl_coef(rows, CONFIG) == CONFIG.kl_coef
