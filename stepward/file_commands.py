@@ -4,7 +4,10 @@ from dataclasses import asdict
 
 from stepward.answers import extract_answer, same_answer
 from stepward.errors import InputError
-from stepward.readers import Row, as_text, read_problems, read_rows
+from stepward.readers import Row, as_text, read_rows
+from stepward.readers.labels import has_labels, labels_in
+from stepward.readers.problems import problems_in
+from stepward.readers.sources import read_source
 from stepward.steps import reply
 from stepward.terminal import print_rows
 
@@ -20,7 +23,9 @@ def grade(file: str) -> None:
 
 
 def inspect(file: str) -> None:
-    print_rows(map(asdict, read_problems(file)))
+    rows = list(read_source(file, "train"))
+    records = list(labels_in(rows)) if any(map(has_labels, rows)) else problems_in(rows, file)
+    print_rows(map(asdict, records))
 
 
 def rows_of(file: str) -> list[Row]:

@@ -10,6 +10,7 @@ ANSWER = (
 )
 SOLUTION = ("solution", "worked_solution", "rationale")
 RESPONSE = ("response", "text", "steps")
+LABELS = ("completions", "labels")
 
 
 @lru_cache(maxsize=4096)
@@ -18,4 +19,4 @@ def fold(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold())) or name
 
 
-USUAL = frozenset(map(fold, ID + QUESTION + ANSWER + SOLUTION + RESPONSE))
+USUAL = frozenset(map(fold, ID + QUESTION + ANSWER + SOLUTION + RESPONSE + LABELS))

@@ -28,7 +28,12 @@ def read_problems(
 
     `split` is taken from a Hub set or a saved `DatasetDict` when the source names none.
     """
-    rows = list(read_source(source, split))
+    return problems_in(list(read_source(source, split)), source, question_column, answer_column)
+
+
+def problems_in(
+    rows: list[Row], source: str, question_column: str | None = None, answer_column: str | None = None
+) -> list[Problem]:
     if not rows:
         raise InputError(f"{source} holds no problems. Add rows with a question and an answer.")
     for column in filter(None, (question_column, answer_column)):
