@@ -1,26 +1,63 @@
 """Settings of the step labels."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal
 
-from stepward.config.values import Count, Probability
+from stepward.config.values import Count, NonNegative, Probability
 
 
 @dataclass
 class LabelConfig:
-    """Step labels."""
+    """Step labels, and the made negatives that join them."""
 
-    labeller: Literal["exact", "rollout"] = "rollout"
-    """Who labels: "exact" checks arithmetic chains; "rollout" samples on from each step."""
+    labeller: Literal["exact", "rollout", "arithmetic", "teacher", "consensus", "file"] = "rollout"
+    """Who labels. "exact" is for arithmetic chains, "rollout" needs gold answers, "arithmetic" checks equations."""
+    consensus: list[Literal["exact", "rollout", "arithmetic", "teacher"]] = field(
+        default_factory=lambda: ["rollout", "teacher"]
+    )
+    """With the labeller "consensus": those who must agree on a label."""
     file: str | None = None
-    """With the labeller "file": the labels to read."""
+    """With the labeller "file": the labels to read, from a file, a folder or a Hub data set."""
+    alternatives: bool = True
+    """Also learn from the rated steps that a PRM800K row did not choose."""
     reference: str | None = None
     """People's labels, on whose solutions the labeller is also run, to measure its agreement with them."""
+    reference_limit: Count | None = 200
+    """Most solutions of label.reference to label, drawn at random."""
+    rollout: Literal["soft", "hard", "search"] = "soft"
+    """A rollout label: the share that succeed, whether any does, or a binary search for the first error."""
     num_rollouts: Count = 4
     """Continuations sampled from each step."""
+    off_topic: NonNegative = 0.5
+    """Made negatives a solution that end in a step from another problem."""
+    changed_number: NonNegative = 0.15
+    """Made negatives a solution that end in its own step with a number changed."""
+    repeated: NonNegative = 0.1
+    """Made negatives a solution that end in an earlier step, said again."""
+    empty: NonNegative = 0.05
+    """Made negatives a solution that end in a phrase with no content."""
     bare_answers: Probability = 0.1
     """Share of solutions that also give a made negative: their answer with no steps before it."""
 
     def labellers(self) -> tuple[str, ...]:
         """Every labeller that these settings call."""
-        return (self.labeller,)
+        return (self.labeller, *(self.consensus if self.labeller == "consensus" else ()))
+
+    def clashes(self) -> Iterator[tuple[bool, str]]:
+        is_read = self.labeller == "file"
+        yield is_read and not self.file, 'label.labeller is "file", but there is no label.file. Name the labels.'
+        yield (
+            bool(self.file) and not is_read,
+            f'label.file is set, but label.labeller is "{self.labeller}", which would not read it. '
+            'Set label.labeller to "file", or label.file to null.',
+        )
+        yield (
+            is_read and self.reference is not None,
+            'label.labeller "file" cannot label the solutions of label.reference. Remove label.reference; '
+            "evaluate.files measures the PRM on such a file.",
+        )
+        yield (
+            self.labeller == "consensus" and not 2 <= len(self.consensus) == len(set(self.consensus)),
+            f"label.consensus is {self.consensus}. Name two or more different labellers, such as [rollout, teacher].",
+        )
