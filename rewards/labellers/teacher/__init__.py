@@ -1,0 +1,106 @@
+"""Teacher labels, the reference study's method: a chat model marks each step and the final answer.
+
+In a launch of several processes, all must call these functions with the same solutions, and all get the result.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from accelerate.utils import gather_object
+
+from rewards.labellers.teacher.cache import Cache
+from rewards.labellers.teacher.cases import Ask, Case, Marks, Teacher, apply_marks
+from rewards.labellers.teacher.local import LocalTeacher
+from stepward.config import Config
+from stepward.errors import InputError
+from stepward.machine import processes
+from stepward.records import LabelledSolution, Solution
+from stepward.run import Run
+
+__all__ = ["check_teacher", "has_teacher", "teacher_labels", "teacher_verdicts"]
+
+logger = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+
+def has_teacher(config: Config) -> bool:
+    return config.teacher.model is not None or config.teacher.model_name_or_path is not None
+
+
+def check_teacher(run: Run) -> None:
+    """Refuse a teacher that will not load or answer, before the solutions for it are sampled."""
+    teacher = _load(run)
+    if not any(_cache_folder(run).glob("*.json")):  # with a cache, the teacher may not be needed at all
+        teacher.check()
+
+
+def teacher_labels(
+    run: Run, solutions: Sequence[Solution], group: bool | None = None
+) -> tuple[list[LabelledSolution], dict[str, Any]]:
+    """A result for each solution, with null labels where the teacher failed, and a report.
+
+    `group` overrides `teacher.group_steps`.
+    """
+    is_grouped = run.config.teacher.group_steps if group is None else group
+    marks, report = _marks(run, solutions, "groups" if is_grouped else "steps")
+    separator = run.config.format.step_separator
+    return [apply_marks(solution, own, separator) for solution, own in zip(solutions, marks, strict=True)], report
+
+
+def teacher_verdicts(run: Run, solutions: Sequence[Solution]) -> list[bool | None]:
+    """Whether each final answer is right, or None where the teacher failed."""
+    return [None if own is None else own.answer >= 0.5 for own in _marks(run, solutions, "answer")[0]]
+
+
+def _marks(run: Run, solutions: Sequence[Solution], ask: Ask) -> tuple[list[Marks | None], dict[str, Any]]:
+    teacher = _load(run)
+    cache = Cache(_cache_folder(run), teacher)
+    cases = [Case(solution.question, solution.steps, ask) for solution in solutions]
+    distinct = [case for case in dict.fromkeys(cases) if case.lines]
+    known = _from_main(lambda: {case: marks for case in distinct if (marks := cache.get(case))})
+    cached, missing = len(known), [case for case in distinct if case not in known]
+    if cached:
+        logger.info("teacher: %d of %d different solutions are in the cache.", cached, len(distinct))
+    if missing and processes().is_main_process:
+        cache.prepare()
+
+    def keep(case: Case, marks: Marks) -> None:
+        cache.put(case, marks)
+        known[case] = marks
+
+    work = teacher.mark(missing, keep)
+    known, work = _from_main(lambda: (known, work))
+    marks = [known.get(case) if case.lines else Marks(answer=0.0) for case in cases]
+    return marks, {
+        "model": teacher.name,
+        "solutions": len(cases),
+        "cached": cached,
+        "failed": marks.count(None),
+        **work,
+    }
+
+
+def _load(run: Run) -> Teacher:
+    config = run.config.teacher
+    if not has_teacher(run.config):
+        raise InputError(
+            "There is no teacher. Set teacher.model to a model on a server (with teacher.base_url, unless it is "
+            "OpenAI's), or teacher.model_name_or_path to a Hugging Face model."
+        )
+    if config.model_name_or_path is not None:
+        return LocalTeacher(config, run.dtype)
+    from rewards.labellers.teacher.served import ServedTeacher  # `openai` takes a second to import
+
+    return ServedTeacher(config, run.folder / "teacher_spending.json")
+
+
+def _cache_folder(run: Run) -> Path:
+    named = run.config.teacher.cache_dir
+    return Path(named).expanduser() if named else run.folder / "teacher_cache"
+
+
+def _from_main(work: Callable[[], Result]) -> Result:
+    return gather_object([work()] if processes().is_main_process else [])[0]

@@ -1,0 +1,150 @@
+"""A teacher in this process. It writes nothing: each verdict is the odds of "Yes" against "No" as its next token.
+
+Small models lean to one of the two whatever is asked. So each kind of question is first put to the model on
+examples with known answers, and the midpoint between its odds on the true and on the false ones becomes even odds.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from scipy.special import expit
+from torch import Tensor
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, PreTrainedModel
+
+from rewards.labellers.teacher.cases import Case, Marks
+from rewards.labellers.teacher.questions import EXAMPLES, Kind, questions
+from stepward.config import FormatConfig
+from stepward.config.servers import TeacherConfig
+from stepward.engine.forward import enable_packing, hidden_states, next_token_logits
+from stepward.engine.packing import Tokens, token_batches
+from stepward.errors import InputError
+from stepward.files import digest
+from stepward.machine import processes, spread
+from stepward.models import context_length, load_architecture, load_model, load_tokenizer
+from stepward.progress import progress_bar
+from stepward.prompts import encode_prompt
+
+logger = logging.getLogger(__name__)
+
+_FORM = FormatConfig(chat_template_kwargs={"enable_thinking": False})
+_CASES_AT_ONCE = 8  # in each process; a stop loses no more than these
+_TOKENS_PER_PASS = 4096
+
+Prompts = dict[Kind, list[Tokens]]
+
+
+class LocalTeacher:
+    def __init__(self, config: TeacherConfig, dtype: torch.dtype) -> None:
+        self.name, self._revision, self._dtype = str(config.model_name_or_path), config.model_revision, dtype
+        self._tokenizer = load_tokenizer(self.name, self._revision, "teacher.model_name_or_path")
+        yes, no = self._first_tokens("Yes"), self._first_tokens("No")
+        self._yes, self._no = sorted(yes - no), sorted(no - yes)
+        if not (self._yes and self._no):
+            raise InputError(
+                f'{self.name} cannot tell "Yes" from "No". Set teacher.model_name_or_path to a chat model.'
+            )
+
+    def check(self) -> None:
+        folder = Path(self.name)
+        has_weights = not folder.is_dir() or any(folder.glob("*.safetensors"))
+        try:
+            can_answer = type(load_architecture(self.name, self._revision)) in MODEL_FOR_CAUSAL_LM_MAPPING
+        except (OSError, ValueError):
+            can_answer = False
+        if not (can_answer and has_weights):
+            raise InputError(
+                f"{self.name} is no causal language model of transformers with .safetensors weights. "
+                "Set teacher.model_name_or_path to one."
+            )
+
+    def request(self, case: Case) -> Any:
+        return self._identity, questions(case)
+
+    def mark(self, cases: Sequence[Case], keep: Callable[[Case, Marks], None]) -> dict[str, Any]:
+        failed, size = 0, _CASES_AT_ONCE * processes().num_processes
+        if cases:
+            count = sum(len(asked) for case in cases for asked in questions(case).values())
+            logger.info("teacher: %d questions to %s on %d solutions.", count, self.name, len(cases))
+        with progress_bar("teacher" if cases else None, len(cases), "solution") as bar:
+            for part in (cases[start : start + size] for start in range(0, len(cases), size)):
+                for case, marks in zip(part, spread(self._mark, part), strict=True):
+                    if marks is None:
+                        failed += 1
+                    elif processes().is_main_process:
+                        keep(case, marks)
+                bar.update(len(part))
+        if failed:
+            logger.warning("teacher: no marks for %d solutions, which are longer than %s can read.", failed, self.name)
+        return {"failures": {"too long": failed} if failed else {}, "calls": 0, "tokens": 0}
+
+    @cached_property
+    def _identity(self) -> Any:
+        weights = digest(Path(self.name)) if Path(self.name).is_dir() else (self.name, self._revision)
+        return weights, str(self._dtype), [(questions(case), truth) for case, truth in EXAMPLES]
+
+    @cached_property
+    def _model(self) -> PreTrainedModel:
+        return load_model(self.name, self._dtype, self._revision).to(processes().device).eval()
+
+    @cached_property
+    def _even_odds(self) -> dict[Kind, float]:
+        asked = [self._prompts(case) for case, _ in EXAMPLES]
+        odds = self._log_odds(prompt for prompts in asked for prompt in _flat(prompts))
+
+        def mean(kind: Kind, wanted: bool) -> float:
+            known = (zip(own[kind], truth[kind], strict=True) for own, (_, truth) in zip(asked, EXAMPLES, strict=True))
+            return fmean(odds[prompt] for pairs in known for prompt, is_true in pairs if is_true == wanted)
+
+        return {kind: (mean(kind, True) + mean(kind, False)) / 2 for kind in asked[0]}
+
+    def _mark(self, cases: Sequence[Case]) -> list[Marks | None]:
+        context = context_length(self._model.config)
+        asked = {case: self._prompts(case) for case in cases}
+        asked = {case: own for case, own in asked.items() if not context or max(map(len, _flat(own))) <= context}
+        odds = self._log_odds(prompt for prompts in asked.values() for prompt in _flat(prompts))
+
+        def marks(case: Case) -> Marks:
+            answer, right, joins = (
+                [float(expit(odds[prompt] - self._even_odds[kind])) for prompt in asked[case][kind]]
+                for kind in ("answer", "right", "joins")
+            )
+            merged = {at for at, chance in enumerate(joins, 1) if chance > 0.5}
+            return Marks(answer[0], tuple(right), tuple(at in merged for at in range(len(right))))
+
+        return [marks(case) if case in asked else None for case in cases]
+
+    def _prompts(self, case: Case) -> Prompts:
+        asked = questions(case).items()
+        return {kind: [encode_prompt(text, self._tokenizer, _FORM) for text in texts] for kind, texts in asked}
+
+    @torch.no_grad()
+    def _log_odds(self, prompts: Iterable[Tokens]) -> dict[Tokens, float]:
+        distinct, odds = list(dict.fromkeys(prompts)), dict[Tokens, float]()
+        for batch in token_batches(distinct, _TOKENS_PER_PASS, 256 if enable_packing(self._model) else 1):
+            sequences = [distinct[index] for index in batch]
+            logits = self._next_logits(sequences)
+            found = logits[:, self._yes].logsumexp(-1) - logits[:, self._no].logsumexp(-1)
+            if not found.isfinite().all():
+                raise FloatingPointError(f"The logits of the teacher {self.name} are not finite.")
+            odds.update(zip(sequences, found.tolist(), strict=True))
+        return odds
+
+    def _next_logits(self, sequences: Sequence[Tokens]) -> Tensor:
+        """-> [N, V]. The questions on one solution share its lines, which a packed pass reads once."""
+        model = self._model
+        if not enable_packing(model):
+            return model(torch.tensor(sequences, device=model.device)).logits[:, -1].float()
+        return next_token_logits(model, hidden_states(model.base_model, sequences, [[len(s) - 1] for s in sequences]))
+
+    def _first_tokens(self, word: str) -> set[int]:
+        spellings = (space + spelling for space in ("", " ") for spelling in (word, word.lower()))
+        return {token for text in spellings for token in self._tokenizer.encode(text, add_special_tokens=False)[:1]}
+
+
+def _flat(prompts: Prompts) -> list[Tokens]:
+    return [prompt for own in prompts.values() for prompt in own]
