@@ -25,6 +25,7 @@ from stepward.tracking import wandb_run
 logger = logging.getLogger(__name__)
 
 _PROBE_PROBLEMS = 100
+_LOADERS = {"prm": load_prm, "orm": load_orm}
 
 
 def check(run: Run) -> None:
@@ -39,13 +40,14 @@ def ppo(run: Run) -> dict[str, Any]:
     with wandb_run(run.config, folder, run.folder.resolve().name) if is_main else nullcontext() as tracker:
         probe = _probe_reward(run, trainer)
         early = _probe_alarms(run, probe)
-        before = Answers.of(trainer, problems, "before")
+        before, more_before = Answers.of(trainer, problems, "before"), _more_answers(run, trainer)
         if checkpoint := last_checkpoint(folder):
             logger.info("ppo: resuming from %s.", checkpoint)
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         updates, last = len(trainer.updates), Answers.of(trainer, problems, "last")
         best_update = trainer.load_best()
         after = last if best_update == updates else Answers.of(trainer, problems, "after")
+        more_after = _more_answers(run, trainer)
         trainer.save_model(folder / "final")
         run.write("ppo/examples.jsonl", examples(problems, before, after, trainer.reward.prm))
 
@@ -63,6 +65,10 @@ def ppo(run: Run) -> dict[str, Any]:
             "world_size": trainer.args.world_size,
             **accuracies,
             "gain": after.gain_over(before),
+            "more_tests": {
+                source: {"before": was.figures(), "after": now.figures(), "gain": now.gain_over(was)}
+                for source, was, now in zip(run.problems.more_tests, more_before, more_after, strict=True)
+            },
             "reward_probe": probe,
             "alarms": [raised.name for raised in alarms],
             "alarm_details": list(map(asdict, alarms)),
@@ -96,7 +102,8 @@ def build_trainer(run: Run) -> PPOTrainer:
     )
 
 
-_LOADERS = {"prm": load_prm, "orm": load_orm}
+def _more_answers(run: Run, trainer: PPOTrainer) -> list[Answers]:
+    return [Answers.of(trainer, problems, "more tests") for problems in run.problems.more_tests.values()]
 
 
 def _functions(run: Run) -> dict[str, Any]:

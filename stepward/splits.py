@@ -1,8 +1,8 @@
 """Training, validation and test problems, with no question in two of them."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from stepward.chains import chain_problems
 from stepward.config import DataConfig
@@ -22,6 +22,7 @@ class Splits:
     train: tuple[Problem, ...]
     validation: tuple[Problem, ...]
     test: tuple[Problem, ...]
+    more_tests: Mapping[str, tuple[Problem, ...]] = field(default_factory=dict)  # by source
 
     @property
     def all(self) -> tuple[Problem, ...]:
@@ -30,19 +31,27 @@ class Splits:
 
 def load_splits(data: DataConfig) -> Splits:
     """Read and split the problems. A limit keeps a random sample, which a larger limit extends."""
-    train = _read(data.train, "train", data)
+    train = [problem for problem in _read([data.train, *data.more_train], "train", data) if _is_easy(problem, data)]
+    more_tests = {source: _read([source], "test", data) for source in data.more_tests}
+    for others in more_tests.values():
+        train = _without(train, others, "training", "test")
     has_own_test = data.test is None and data.train not in (CHAINS, STUDY) and has_split(data.train, "test")
     if test_source := data.train if has_own_test else data.test:
-        test = _read(test_source, "test", data)
+        test = _read([test_source], "test", data)
         train = _without(train, test, "training", "test")
     else:
         test, train = _set_aside(train, data.holdout, None)
     if data.validation:
-        validation = _without(_read(data.validation, "validation", data), test, "validation", "test")
+        validation = _without(_read([data.validation], "validation", data), test, "validation", "test")
         train = _without(train, validation, "training", "validation")[: data.train_limit]
     else:
         validation, train = _set_aside(train[: data.train_limit], data.holdout, data.validation_limit)
-    splits = Splits(tuple(train), tuple(validation[: data.validation_limit]), tuple(test[: data.test_limit]))
+    splits = Splits(
+        tuple(train),
+        tuple(validation[: data.validation_limit]),
+        tuple(test[: data.test_limit]),
+        {source: tuple(problems[: data.test_limit]) for source, problems in more_tests.items()},
+    )
     if len(splits.train) < 2 or not splits.validation:
         raise InputError(
             f"{data.train} leaves {len(splits.train)} training and {len(splits.validation)} validation "
@@ -71,19 +80,26 @@ def held_out_questions(questions: Iterable[str], share: float, seed: int) -> set
     return set(keys[: _share_of(len(keys), share)])
 
 
-def _read(source: str, split: str, data: DataConfig) -> list[Problem]:
-    """The distinct problems of a source, in an order that depends on the seed and not on the file."""
-    if source == CHAINS:
-        problems = chain_problems(data.chains, derive_seed(data.seed, split))
-    else:
-        source = str(PACKAGED / "configs/study.jsonl") if source == STUDY else source
-        problems = read_problems(
-            source, split=split, question_column=data.question_column, answer_column=data.answer_column
-        )
+def _read(sources: Sequence[str], split: str, data: DataConfig) -> list[Problem]:
+    """The distinct problems of the sources, in an order that depends on the seed and not on the files."""
+    problems = _read_one(sources[0], split, data)
+    for number, source in enumerate(sources[1:], 2):  # each counts its problems from 1
+        problems += [replace(problem, id=f"{number}/{problem.id}") for problem in _read_one(source, split, data)]
     distinct = {question_key(problem.question): problem for problem in reversed(problems)}
     if repeats := len(problems) - len(distinct):
-        logger.warning("%s: left out %d problems that repeat an earlier question.", source, repeats)
+        logger.warning("%s: left out %d problems that repeat an earlier question.", ", ".join(sources), repeats)
     return [distinct[key] for key in sorted(distinct, key=lambda key: derive_seed(data.seed, key))]
+
+
+def _read_one(source: str, split: str, data: DataConfig) -> list[Problem]:
+    if source == CHAINS:
+        return chain_problems(data.chains, derive_seed(data.seed, split))
+    source = str(PACKAGED / "configs/study.jsonl") if source == STUDY else source
+    return read_problems(source, split=split, question_column=data.question_column, answer_column=data.answer_column)
+
+
+def _is_easy(problem: Problem, data: DataConfig) -> bool:
+    return data.max_worked_steps is None or len((problem.solution or "").splitlines()) <= data.max_worked_steps
 
 
 def _without(problems: Sequence[Problem], others: Sequence[Problem], name: str, other: str) -> list[Problem]:

@@ -151,7 +151,7 @@ def _ppo(config: Config) -> Stage:
         "Improve the generator by PPO on the reward models' scores",
         "rl.stage:ppo",
         "ppo",
-        ("ppo", "reward", "model", *_SAMPLING, *_named(config, kinds)),
+        ("ppo", "reward", "model", "data.more_tests", *_SAMPLING, *_named(config, kinds)),
         ("warmup", *(["label"] if config.ppo.refresh_steps else []), *(f"train-{kind}" for kind in kinds)),
         ("train", "validation", "test"),
         check="rl.stage:check",

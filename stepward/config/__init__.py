@@ -1,7 +1,14 @@
 """One typed description of a whole experiment, a section a stage."""
 
 from stepward.config.data import ChainsConfig, DataConfig
-from stepward.config.generator import FormatConfig, GeneratorConfig, SamplingConfig, ScratchConfig, WarmupConfig
+from stepward.config.generator import (
+    Example,
+    FormatConfig,
+    GeneratorConfig,
+    SamplingConfig,
+    ScratchConfig,
+    WarmupConfig,
+)
 from stepward.config.models import ModelSettings, SupervisedConfig
 from stepward.config.ppo import PPOConfig, RewardConfig
 from stepward.config.reward_models import RewardModelConfig
@@ -11,6 +18,7 @@ __all__ = [
     "ChainsConfig",
     "Config",
     "DataConfig",
+    "Example",
     "FormatConfig",
     "GeneratorConfig",
     "ModelSettings",

@@ -30,16 +30,22 @@ class DataConfig:
 
     train: str = "chains"
     """A file, a folder, a Hub data set (owner/name[:config[:split]]), "chains" or "study"."""
+    more_train: list[str] = field(default_factory=list)
+    """More sources of training problems."""
+    max_worked_steps: Count | None = None
+    """Leave out training problems whose worked solution has more lines than this: a way to keep the easier ones."""
     validation: str | None = None
     """Problems that choose the best PPO checkpoint. Default: a part of the training problems."""
     test: str | None = None
     """Problems for the reported accuracy. Default: data.train's own test split, or else a part of it."""
+    more_tests: list[str] = field(default_factory=list)
+    """More sources of test problems, on each of which the generator is measured before and after PPO."""
     train_limit: Count | None = None
     """Most training problems, validation problems taken from them included."""
     validation_limit: Count | None = 200
     """Most validation problems."""
     test_limit: Count | None = None
-    """Most test problems."""
+    """Most test problems of each source."""
     holdout: Share = 0.1
     """Share of problems set aside for a split that has no source, and for evaluating the reward models."""
     question_column: str | None = None

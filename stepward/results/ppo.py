@@ -20,6 +20,9 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
     if (gain := ppo.get("gain", {})).get("difference") is not None:
         points, low, high = (100 * gain[name] for name in ("difference", "low", "high"))
         yield f"After less before: {points:+.1f} points (paired 95% interval {low:+.1f} to {high:+.1f})."
+    for source, own in ppo.get("more_tests", {}).items():
+        was, now = (percent(own[name]["accuracy"]) for name in ("before", "after"))
+        yield f"On {source}: {was} before and {now} after, of {own['after']['count']} problems."
     for alarm in ppo.get("alarm_details", ()):
         yield "Alarm {name} at update {update}: {evidence}. {remedy}".format_map(alarm)
     if ppo.get("stopped_early"):

@@ -64,3 +64,41 @@ def test_files_as_editors_save_them(tmp_path, encoding):
 def test_a_bad_file_names_the_key_and_the_fix(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load_config(config_file(tmp_path, text))
+
+
+def test_a_config_extends_another_key_by_key_from_any_working_folder(tmp_path):
+    (tmp_path / "base.yaml").write_text("extends: tiny\nppo: {lam: 0.5, gamma: 0.5}\nreward: {prm_schedule: [1, 0]}")
+    (tmp_path / "mine.yaml").write_text("extends: base.yaml\nppo: {lam: 1}\nreward: {prm_schedule: [2]}")
+    config = load_config(tmp_path / "mine.yaml")
+    assert (config.ppo.lam, config.ppo.gamma, config.reward.prm_schedule) == (1, 0.5, [2])
+    assert config.warmup == load_config("tiny").warmup
+
+
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [
+        ("extends: mine.yaml", "extends itself"),
+        ("extends: lost.yaml", r"no config file lost\.yaml, which .*base\.yaml names"),
+        ("ppo: {lamb: 1}", r"base\.yaml: unknown key ppo\.lamb\. Did you mean ppo\.lam"),
+    ],
+)
+def test_a_fault_in_an_extended_config_names_its_file(tmp_path, base, message):
+    (tmp_path / "base.yaml").write_text(base)
+    with pytest.raises(InputError, match=message):
+        load_config(config_file(tmp_path, "extends: base.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--ppo.advantages group --ppo.num_generations 1", "num_generations to 2 or more"),
+        ("--ppo.advantages group --ppo.separate_critic true", "has no critic"),
+        ("--ppo.kl_target 1 --ppo.kl_coef 0", "must start above 0"),
+        ("--reward.orm_schedule []", "orm_schedule is empty"),
+        ("--reward.orm_schedule [1,-1]", "0 or more"),
+        ("--ppo.refresh_steps 2 --prm.trained a/b", "tunes the run's own"),
+    ],
+)
+def test_ppo_options_that_clash_are_refused(flags, message):
+    with pytest.raises(InputError, match=message):
+        load_config("tiny", flags.split())

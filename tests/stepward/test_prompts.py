@@ -6,6 +6,7 @@ from stepward.errors import InputError
 from stepward.generator import Generator, Task, stop_ids
 from stepward.prompts import encode_prompt
 from stepward.records import Problem
+from stepward.steps import closed_steps
 from tests.parts import bpe_tokenizer, random_model
 
 FORM = FormatConfig("Be brief.", [Example("1+1", "Answer: 2\n")], {"enable_thinking": False})
@@ -54,3 +55,15 @@ def test_a_problem_that_comes_twice_gets_other_samples():
 def test_a_prompt_that_leaves_no_room_is_refused():
     with pytest.raises(InputError, match=r"Problem p7 .* at most 16"):
         generator(max_position_embeddings=16).sample([Problem("p7", "q" * 20)], 1, Decoding(), seed=0)
+
+
+def test_one_step_stops_at_the_next_separator_and_is_not_cut():
+    tokenizer = bpe_tokenizer()
+    generator = Generator(random_model(vocab_size=400), tokenizer, FormatConfig(), response_length=200)
+    (samples,) = generator.solve([Task(Problem("1", "q"), "first\n", one_step=True)], 8, Decoding(), seed=0)
+    paused = [sample for sample in samples if sample.paused]
+    assert len(paused) > 4
+    for sample in paused:
+        assert closed_steps(sample.solution.text, generator.form) >= 2
+        assert closed_steps("first\n" + generator.decode(sample.completion.tokens[:-1]), generator.form) == 1
+        assert not sample.solution.truncated

@@ -2,11 +2,13 @@ import json
 
 import pytest
 
+from rewards.labellers.exact import exact_labels
 from stepward.chains import Chain, chain_problems
 from stepward.config import ChainsConfig, DataConfig
 from stepward.errors import InputError
 from stepward.splits import held_out_questions, load_splits, question_key
 from stepward.stats import accuracy_interval
+from tests.parts import solution
 
 
 def write(path, questions):
@@ -83,3 +85,28 @@ def test_wilson_interval():
     )
     assert accuracy_interval([0] * 5)["low"] == 0
     assert accuracy_interval([])["accuracy"] is None
+
+
+def test_more_sources_join_the_training_problems_but_for_hard_ones_repeats_and_test_problems(tmp_path):
+    worked = {"easy": "a\nb\n#### 1", "hard": "a\nb\nc\n#### 1", "q1": "a\n#### 1", "other test": "a\n#### 1"}
+    more = tmp_path / "more.jsonl"
+    more.write_text("".join(json.dumps({"question": q, "answer": a}) + "\n" for q, a in worked.items()))
+    data = DataConfig(
+        train=write(tmp_path / "a.jsonl", ["q1", "q2", "q3"]),
+        more_train=[str(more)],
+        max_worked_steps=2,
+        test=write(tmp_path / "test.jsonl", ["t"]),
+        more_tests=[write(tmp_path / "other.jsonl", ["other test"])],
+    )
+    splits = load_splits(data)
+    assert keys(splits.train + splits.validation) == {"q1", "q2", "q3", "easy"}
+    assert len({problem.id for problem in splits.train + splits.validation}) == 4
+    assert list(map(keys, splits.more_tests.values())) == [{"othertest"}]
+
+
+def test_idle_steps_are_true_and_leave_the_answer_alone():
+    for problem in chain_problems(ChainsConfig(count=30, carry_slip=0, borrow_slip=0, idle_rate=0.9), seed=0):
+        labelled = exact_labels(solution(problem.solution, problem.question, problem.answer))
+        assert len(labelled.steps) > len(Chain.parse(problem.question).changes) + 1
+        assert (set(labelled.labels), labelled.is_correct) == ({1}, True)
+    assert exact_labels(solution("54=54\n47+8=55\nAnswer: 55", "47+8")).labels[0] == 0

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stepward.config import FormatConfig
-from stepward.steps import split_steps, step_end_tokens
+from stepward.steps import closed_steps, split_steps, step_end_tokens
 from tests.parts import bpe_tokenizer, solution
 
 TOKENIZER = bpe_tokenizer()
@@ -68,3 +68,10 @@ def test_each_end_is_the_first_token_that_completes_its_step(tokens):
     for step, end in zip(steps[:-1], found, strict=False):
         assert TOKENIZER.decode(tokens[: end + 1]).startswith(text[: step.end])
         assert not TOKENIZER.decode(tokens[:end]).startswith(text[: step.end])
+
+
+@pytest.mark.parametrize(
+    ("text", "count"), [("", 0), ("\n\n", 0), ("a", 0), ("a\n", 1), ("a\n\nb", 1), ("a\nb\n ", 2), ("<think>a\n", 0)]
+)
+def test_a_step_is_closed_by_its_separator(text, count):
+    assert closed_steps(text, FormatConfig()) == count
