@@ -1,18 +1,49 @@
-"""Rollout labels (Math-Shepherd, Wang et al. 2023, arXiv:2312.08935), in the paper's soft form.
+"""Rollout labels: whether continuations from a step reach the right answer.
 
-A step's label is the share of continuations from it that reach the right answer: a chance of success, not
-a verdict. The last step has nothing to continue, and takes the checker's verdict on the answer.
+"soft" and "hard" are Math-Shepherd's two estimates (Wang et al. 2023, arXiv:2312.08935). "search" is the binary
+search of OmegaPRM (Luo et al. 2024, arXiv:2406.06592), without its tree. The last step has nothing to continue,
+and takes the checker's verdict on the answer.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
 from statistics import fmean
 
+from rewards.labellers.verdicts import hardened
+from stepward.config import FormatConfig
 from stepward.engine.draws import Decoding
 from stepward.generator import Solver, Task
 from stepward.records import LabelledSolution, Problem, Solution
 from stepward.steps import split_steps
 
 _TASKS_AT_ONCE = 4096  # only the verdicts are kept, so memory does not grow with the rollouts
+
+Labels = list[float | None]
+
+
+@dataclass
+class _Rollouts:
+    """The chance of success from each beginning that has been tried. Solutions that begin alike share it."""
+
+    generator: Solver
+    count: int
+    decoding: Decoding
+    seed: int
+    chances: dict[Task, float | None] = field(default_factory=dict)
+    tokens: int = 0
+
+    def try_out(self, tasks: Iterable[Task]) -> None:
+        new = [task for task in dict.fromkeys(tasks) if task not in self.chances]
+        starts = range(0, len(new), _TASKS_AT_ONCE)
+        for number, start in enumerate(starts, 1):
+            part, title = new[start : start + _TASKS_AT_ONCE], f"label: rollouts {number}/{len(starts)}"
+            groups = self.generator.solve(part, self.count, self.decoding, self.seed, title)
+            for task, group in zip(part, groups, strict=True):
+                chance = fmean(bool(attempt.solution.is_correct) for attempt in group)
+                had_no_room = not chance and all(attempt.solution.truncated for attempt in group)
+                self.chances[task] = None if had_no_room else chance
+                self.tokens += sum(attempt.cost for attempt in group)
 
 
 def rollout_labels(
@@ -22,32 +53,57 @@ def rollout_labels(
     num_rollouts: int,
     decoding: Decoding,
     seed: int,
+    estimate: str = "soft",
 ) -> tuple[list[LabelledSolution], int]:
     """The labelled solutions, and the tokens that were sampled for them. `problems` is by question."""
-    per_solution = [_tasks(solution, problems.get(solution.question), generator) for solution in solutions]
-    # Solutions that begin alike share those steps' rollouts.
-    tasks = list(dict.fromkeys(task for own in per_solution for task in own if task is not None))
-    chances: dict[Task | None, float | None] = {None: None}
-    tokens, starts = 0, range(0, len(tasks), _TASKS_AT_ONCE)
-    for number, start in enumerate(starts, 1):
-        part = tasks[start : start + _TASKS_AT_ONCE]
-        groups = generator.solve(part, num_rollouts, decoding, seed, f"label: rollouts {number}/{len(starts)}")
-        for task, group in zip(part, groups, strict=True):
-            chances[task] = fmean(bool(sample.solution.is_correct) for sample in group)
-            tokens += sum(sample.cost for sample in group)
-
-    labelled = []
-    for solution, own in zip(solutions, per_solution, strict=True):
-        verdict = None if solution.is_correct is None else float(solution.is_correct)
-        last = None if solution.truncated else verdict  # a step that was cut short is not known to be wrong
-        labels = [*(chances[task] for task in own), last] if solution.steps else []
-        labelled.append(solution.labelled(labels, verdict, "rollout"))
-    return labelled, tokens
+    rollouts = _Rollouts(generator, num_rollouts, decoding, seed)
+    tasks = {
+        solution: [Task(problem, begun) for begun in _beginnings(solution, generator.form)]
+        for solution in solutions
+        if solution.steps and (problem := problems.get(solution.question)) and problem.answer is not None
+    }
+    found = _search(tasks, rollouts) if estimate == "search" else _every_step(tasks, rollouts)
+    labelled = [s.labelled(found.get(s, [None] * len(s.steps)), _verdict(s), "rollout") for s in solutions]
+    return labelled if estimate == "soft" else list(map(hardened, labelled)), rollouts.tokens
 
 
-def _tasks(solution: Solution, problem: Problem | None, generator: Solver) -> list[Task | None]:
-    """A task for each step but the last; None where no gold answer can judge the rollouts."""
-    steps = split_steps(solution.text, generator.form)
-    if problem is None or problem.answer is None or tuple(step.text for step in steps) != solution.steps:
-        return [None] * (len(solution.steps) - 1)
-    return [Task(problem, solution.text[: step.end]) for step in steps[:-1]]
+def _every_step(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[Solution, Labels]:
+    rollouts.try_out(task for own in tasks.values() for task in own)
+    return {s: [*(rollouts.chances[task] for task in own), _last_label(s)] for s, own in tasks.items()}
+
+
+def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[Solution, Labels]:
+    """1 up to the first step from which no continuation succeeds, 0 there, and None after it.
+
+    All solutions halve their range together, so that a round fills the generator's batches. One with the right
+    answer is itself a success from each of its steps, and costs nothing.
+    """
+    ranges = {s: (len(own) if s.is_correct else 0, len(own)) for s, own in tasks.items()}  # holds the first error
+    while middles := {s: (low + high) // 2 for s, (low, high) in ranges.items() if low < high}:
+        rollouts.try_out(tasks[solution][middle] for solution, middle in middles.items())
+        for solution, middle in middles.items():
+            low, high = ranges[solution]
+            ranges[solution] = (middle + 1, high) if rollouts.chances[tasks[solution][middle]] else (low, middle)
+
+    def labels(solution: Solution, at: int) -> Labels:
+        own = tasks[solution]
+        label = rollouts.chances[own[at]] if at < len(own) else _last_label(solution)
+        return [*(1.0 for _ in own[:at]), label, *(None for _ in own[at:])]
+
+    return {solution: labels(solution, at) for solution, (at, _) in ranges.items()}
+
+
+def _beginnings(solution: Solution, form: FormatConfig) -> list[str]:
+    """The text up to each step but the last. Steps from a file may be split in another way than ours."""
+    steps = split_steps(solution.text, form)
+    if tuple(step.text for step in steps) == solution.steps:
+        return [solution.text[: step.end] for step in steps[:-1]]
+    return list(accumulate(step + form.step_separator for step in solution.steps[:-1]))
+
+
+def _verdict(solution: Solution) -> float | None:
+    return None if solution.is_correct is None else float(solution.is_correct)
+
+
+def _last_label(solution: Solution) -> float | None:
+    return None if solution.truncated else _verdict(solution)  # a step that was cut short is not known to be wrong

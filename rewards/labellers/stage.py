@@ -1,49 +1,97 @@
 """The `label` stage."""
 
+import logging
+from collections import Counter
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from rewards.labellers.agreement import agreement
 from rewards.labellers.exact import exact_labels
-from rewards.labellers.made import bare_answer_negatives
-from rewards.labellers.rollout import rollout_labels
+from rewards.labellers.files import file_labels, reference_labels
+from rewards.labellers.made import made_negatives
+from rewards.labellers.table import Result, label_solutions
+from rewards.labellers.verdicts import until_first_error
 from stepward.chains import Chain
 from stepward.errors import InputError
-from stepward.records import Solution
+from stepward.readers.labels.prm800k import ALTERNATIVE
+from stepward.records import LabelledSolution, Solution
 from stepward.run import Run
-from stepward.splits import require_gold
+from stepward.splits import held_out_questions, question_key, require_gold
+
+logger = logging.getLogger(__name__)
 
 
 def check(run: Run) -> None:
     config, train = run.config, run.problems.train
-    if config.label.labeller == "exact":
+    labellers = config.label.labellers()
+    if "exact" in labellers:
         for problem in train:
             if Chain.parse(problem.question) is None:
                 raise InputError(
-                    f'label.labeller is "exact", but problem {problem.id} of {config.data.train} is no '
+                    f'The labeller is "exact", but problem {problem.id} of {config.data.train} is no '
                     'arithmetic chain. Set label.labeller to "rollout".'
                 )
-    if config.label.labeller == "rollout":
+    if "rollout" in labellers:
         require_gold(train, "training", 'label.labeller "rollout"')
+    if "file" in labellers:
+        file_labels(run)
+    if config.label.reference is not None:
+        reference_labels(run)
+    if "teacher" in labellers:
+        from rewards.labellers.teacher import check_teacher  # most runs have no teacher
+
+        check_teacher(run)
 
 
 def label(run: Run) -> dict[str, Any]:
-    config, solutions = run.config.label, run.read("solutions.jsonl", Solution)
-    if config.labeller == "exact":
-        labelled, tokens = [exact_labels(solution) for solution in solutions], 0
-    else:
-        problems = {problem.question: problem for problem in run.problems.train}
-        labelled, tokens = rollout_labels(
-            solutions, problems, run.load_generator(), config.num_rollouts, run.decoding, run.seed("label")
-        )
-    made = bare_answer_negatives(solutions, config.bare_answers, run.seed("bare answers"))
+    labelled, report = _read(run) if run.config.label.labeller == "file" else _label(run)
+    made = _made(run, labelled)
     run.write("labels.jsonl", labelled + made)
     known = [value for solution in labelled for value in solution.labels if value is not None]
     return {
         "label": {
-            "labeller": config.labeller,
+            "labeller": run.config.label.labeller,
+            "solutions": len(labelled),
             "steps": len(known),
+            "unlabelled": sum(s.labels.count(None) for s in labelled if s.labeller != ALTERNATIVE),
             "mean": fmean(known) if known else None,
             "made": len(made),
-            "tokens": tokens,
+            "made_kinds": dict(Counter(solution.made for solution in made)),
+            "tokens": 0,
+            **report,
         }
     }
+
+
+def _read(run: Run) -> Result:
+    labelled, left_out = file_labels(run)
+    if left_out["test"]:
+        logger.warning("label.file: left out %d rows that solve this run's test problems.", left_out["test"])
+    return labelled, {"left_out": left_out}
+
+
+def _label(run: Run) -> Result:
+    config, solutions = run.config.label, run.read("solutions.jsonl", Solution)
+    generator = run.load_generator() if "rollout" in config.labellers() else None
+    labelled, report = label_solutions(run, solutions, run.seed("label"), generator)
+    agreements = report.pop("agreement", {})
+    if config.labeller != "exact" and all(Chain.parse(solution.question) for solution in solutions):
+        agreements["exact"] = agreement(labelled, [until_first_error(exact_labels(s)) for s in solutions])
+    if config.reference is not None:
+        theirs = reference_labels(run)
+        logger.info("label: labelling %d solutions of label.reference.", len(theirs))
+        ours, report["reference"] = label_solutions(run, theirs, run.seed("reference"), generator, keep_steps=True)
+        agreements["reference"] = agreement(ours, theirs)
+    return labelled, report | {"agreement": agreements}
+
+
+def _made(run: Run, labelled: Sequence[LabelledSolution]) -> list[LabelledSolution]:
+    """Held-out problems lend steps only to each other, so that training sees none of them."""
+    data, made = run.config.data, []
+    held_out = held_out_questions((solution.question for solution in labelled), data.holdout, data.seed)
+    for is_held_out in (False, True):
+        part = [s for s in labelled if (question_key(s.question) in held_out) == is_held_out]
+        sources = [solution for solution in part if solution.labeller != ALTERNATIVE]
+        made += made_negatives(sources, run.config.label, run.seed(f"made {is_held_out}"))
+    return made

@@ -51,7 +51,8 @@ def _balanced(tokens: Sequence[Token], opening: str) -> Sequence[Token]:
     depth = 0
     for at, token in enumerate(tokens):
         if token.kind == "bracket" and (depth := depth + (1 if token.text in opening else -1)) < 0:
-            return tokens[:at]
+            is_part = at + 1 < len(tokens) and tokens[at + 1].kind == "operator"  # its other bracket was forgotten
+            return () if is_part else tokens[:at]
     return tokens[:-1] if tokens and tokens[-1].text in opening else tokens  # 3 + 4 = 7 (in all)
 
 

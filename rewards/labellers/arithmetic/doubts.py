@@ -8,14 +8,15 @@ from itertools import pairwise
 from rewards.labellers.arithmetic.notation import Formula, Token
 from rewards.labellers.arithmetic.values import last_place, value
 
-# Other kinds of arithmetic, and equations that are written down to be refuted.
+# Other kinds of arithmetic, a scale that may be named once for all, and equations that are written down to be refuted.
 _NOT_AT_FACE_VALUE = re.compile(
     r"(?i)\b(?:[pb]?mod(?:ul\w+)?|remainders?|bases? ?[-$\\(]*\d+|binary|octal|hexadecimal|congruen\w+|contradict\w+"
-    r"|false|impossible|incorrect|not (?:true|possible|correct|valid|equal|hold|work|satisf\w+|a solution))\b"
+    r"|thousands?|[mb]illions?|false|impossible|incorrect"
+    r"|not (?:true|possible|correct|valid|equal|hold|work|satisf\w+|a solution))\b"
 )
 _ARITHMETIC_IN_WORDS = re.compile(
     r"plus|minus|times|twice|double[ds]?|triple[ds]?|thrice|half|halves|thirds?|quarters?|fourths?|fifths?|divided"
-    r"|multiplied|squared|cubed|root|sqrt|than|dozens?|hundreds?|thousands?|[mb]illions?|pi|log|ln|sin|cos|tan"
+    r"|multiplied|squared|cubed|root|sqrt|than|dozens?|hundreds?|pi|log|ln|sin|cos|tan"
     r"|average|mean"
 )
 _MEASURES = [
@@ -53,8 +54,7 @@ def numbers_cast_doubt(left: Sequence[Token], right: Sequence[Token], a: Fractio
     return (
         (len(right) == 1 and abs(a - b) < last_place(right[0]))  # 7 / 2 = 4 buses
         or (has_rounded_input and abs(a - b) <= abs(a) / 50)  # 0.33 * 9 = 3
-        or a * 100 == b  # per cent, or cents
-        or a == b * 100
+        or any(abs(a * scale - b) <= abs(b) / 100 for scale in (100, Fraction(1, 100)))  # per cent, or cents
         or any(value(right[:end]) == a for end in range(1, len(right)))  # 3 + 4 = 7 * 2 = 14
         or (percents == {True, False} and bool({"+", "-"} & {*signs}))  # 50 - 10% = 45
         or (signs == ["/"] and 0 < a < 1 <= b)  # 1/4 = 5 pupils

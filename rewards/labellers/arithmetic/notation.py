@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal, cast
-
-Kind = Literal["number", "operator", "bracket", "equals", "word", "stop", "unknown"]
 
 _GROUP = r"\{((?:[^{}]|\{[^{}]*\})*)\}"
 _FRACTION = re.compile(rf"\\[dtc]?frac ?{_GROUP} ?{_GROUP}")
@@ -20,7 +17,7 @@ _REWRITES = [
         (r"\\(?:text|textbf|mathrm|mathbf|mbox) ?\{([^{}]*)\}", r" \1 "),
         (r"\{,\}|,\\!", ","),
         (r"\\\\|\\(?:begin|end)\{[a-z]+\*?\}|\\[\[\]]|\$\$", "\n"),
-        (r"\\(?:left|right|boxed|displaystyle)\b|\\[()]|[&€£]|\\?\$|\^ ?\{?\\circ\}?|°", ""),
+        (r"\\(?:left|right|boxed|displaystyle)\b|\\[()]|[&€£]|\\?\$|\^ ?(?:\\circ|\{\\circ\})|°", ""),
         (r"\\[,;:! ]|\\q?quad\b", " "),
         (r" +", " "),
         (r"\\%| percent\b", "%"),
@@ -29,6 +26,7 @@ _REWRITES = [
         (r"\\approx(?![a-z])", "≈"),
         (r"[−–]", "-"),
         (r"\*\*", "^"),
+        (r"(?<=\d)(?=(?:[ckm]m|[km]g|ml|lbs?|oz|ft|mph|hrs?|mins?)\b)", " "),
         (r"\s+(?=[=≈])|(?<=[=≈])\s+", " "),  # an equation may go on in the next line
         (r"(?<=[\w)%}]) [xX] (?=[\d(]|\.\d|\\[dt]?frac)|(?<=\d)[xX](?=\d)", " * "),
         (r"(?<![\d./^_])(\d+) ?\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"(\1+\2/\3)"),
@@ -37,23 +35,26 @@ _REWRITES = [
         (r"(%|\d/\d+|\d\}) of (?=\d)", r"\1 * "),
     )
 ]
+# "unknown" spoils the side of an equation that it stands in: a variable, a command, a clock time, "14, 400".
 _TOKEN = re.compile(
-    r"""(?P<number>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:\ ?%)?)
-    |(?P<word>/?\ ?(?:[^\W\d_]{2,}(?:['’-][^\W\d_]+)*|(?<=\ )[aI](?=\ [a-z]{2}))(?:\^\{?[23]\}?)?)
+    r"""(?P<unknown>(?<=\d)[a-zA-Z]+|\\[a-zA-Z]+|\b[A-Z]{2,3}\b|0\d+|(?<=\d),(?=\ \d{3}\b))
+    |(?P<number>(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:\ ?%)?)
+    |(?P<word>(?:/\ ?)?(?:[a-zA-Z]{2,}(?:['’-][a-zA-Z]+)*|(?<=\ )[aI](?=\ [a-z]{2}))(?:\^[23]|\^\{[23]\})?)
     |(?P<operator>[-+*/^])
     |(?P<bracket>[(){}\[\]])
     |(?P<equals>(?<![<>!=])[=≈](?![>=]))
     |(?P<stop>\n|[;?]|(?<!\.)[.,:](?![\d.])|(?<![\d.])[,:])
-    |(?P<unknown>\\[a-zA-Z]+|\S)""",
+    |\S""",
     re.VERBOSE | re.ASCII,
 )
 _LONGEST_UNIT = 4  # words, as in "3 cups of brown sugar + 2"
+_JOINTS = frozenset({"and", "or", "so", "then", "but", "is", "are", "because", "since", "if", "when", "which"})
 _NEAR = 4  # tokens
 
 
 @dataclass(frozen=True)
 class Token:
-    kind: Kind
+    kind: str  # the name of a group in _TOKEN
     text: str
 
 
@@ -68,7 +69,7 @@ class Formula:
 
 
 def formulas(text: str) -> Iterator[Formula]:
-    tokens = [Token(cast(Kind, found.lastgroup), found[0].strip()) for found in _TOKEN.finditer(_plain(text))]
+    tokens = [Token(found.lastgroup or "unknown", found[0]) for found in _TOKEN.finditer(_plain(text))]
     for is_stop, clause in groupby(tokens, lambda token: token.kind == "stop"):
         if not is_stop:
             yield from _in_clause(list(clause))
@@ -109,8 +110,8 @@ def _words(clause: list[Token], start: int) -> tuple[str, ...]:
 
 def _is_unit(clause: list[Token], start: int) -> bool:
     """Whether the words from here stand between a value and the sign that follows it."""
-    previous, end = clause[start - 1], start + len(_words(clause, start))
+    previous, words = clause[start - 1], _words(clause, start)
+    if (end := start + len(words)) == len(clause) or not _JOINTS.isdisjoint(words):
+        return False
     follows_value = previous.kind == "number" or previous.text == ")"
-    return (
-        follows_value and end < len(clause) and (clause[end].kind in ("operator", "equals") or clause[end].text == ")")
-    )
+    return follows_value and (clause[end].kind in ("operator", "equals") or clause[end].text == ")")

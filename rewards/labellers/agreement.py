@@ -1,0 +1,53 @@
+"""How far labellers agree, and the labels on which they do."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any
+
+from rewards.labellers.verdicts import hardened
+from stepward.records import LabelledSolution
+
+
+def agreement(labelled: Sequence[LabelledSolution], reference: Sequence[LabelledSolution]) -> dict[str, Any]:
+    """Two labellings of the same solutions, compared. A solution whose steps were regrouped is left out.
+
+    `steps` and `outcome` are over the labels that both gave. `first_error` asks whether both name the same step, or
+    both none. `located` asks that only where the reference has an error, so knowing the answer alone earns nothing.
+    """
+    pairs = [(hardened(a), hardened(b)) for a, b in zip(labelled, reference, strict=True) if a.steps == b.steps]
+    steps = [pair for a, b in pairs for pair in zip(a.labels, b.labels, strict=True)]
+    errors = [(a.first_error, b.first_error) for a, b in pairs if _has_label(a) and _has_label(b)]
+    return {
+        "steps": concord(pair for pair in steps if None not in pair),
+        "first_error": concord(errors),
+        "located": concord((own, true) for own, true in errors if true is not None),
+        "outcome": concord(pair for a, b in pairs if None not in (pair := (a.outcome_label, b.outcome_label))),
+        "solutions": len(errors),
+    }
+
+
+def concord(verdicts: Iterable[tuple[Hashable, Hashable]]) -> dict[str, float | None]:
+    """The share of equal pairs, the share if each side's verdicts were shuffled, and Cohen's kappa from the two."""
+    if not (pairs := list(verdicts)):
+        return {"rate": None, "chance": None, "kappa": None, "count": 0}
+    ours, theirs = (Counter(side) for side in zip(*pairs, strict=True))
+    rate = sum(a == b for a, b in pairs) / len(pairs)
+    chance = sum(count * theirs[verdict] for verdict, count in ours.items()) / len(pairs) ** 2
+    kappa = (rate - chance) / (1 - chance) if chance < 1 else None
+    return {"rate": rate, "chance": chance, "kappa": kappa, "count": len(pairs)}
+
+
+def consensus(opinions: Sequence[LabelledSolution]) -> LabelledSolution:
+    """One solution with the verdicts that two or more of its labellers give and none contradicts."""
+    hard = [hardened(opinion) for opinion in opinions]
+    labels = map(_shared, zip(*(opinion.labels for opinion in hard), strict=True))
+    return hard[0].labelled(labels, _shared([opinion.outcome_label for opinion in hard]), "consensus")
+
+
+def _shared(verdicts: Sequence[float | None]) -> float | None:
+    given = [verdict for verdict in verdicts if verdict is not None]
+    return given[0] if len(given) > 1 and len(set(given)) == 1 else None
+
+
+def _has_label(solution: LabelledSolution) -> bool:
+    return any(label is not None for label in solution.labels)

@@ -1,0 +1,67 @@
+"""Label files in a run: the one that is learned from, and the one that a labeller is measured against."""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from stepward.answers import same_answer
+from stepward.chains import Chain
+from stepward.errors import InputError
+from stepward.readers import read_labels
+from stepward.records import LabelledSolution, Problem, Solution
+from stepward.run import Run
+from stepward.seeds import derive_seed
+from stepward.splits import question_key
+
+
+def gold_problems(run: Run, solutions: Iterable[Solution]) -> dict[str, Problem]:
+    """By a solution's question, the run's problem that asks the same and has a gold answer."""
+    known = {question_key(problem.question): problem for problem in run.problems.all if problem.answer is not None}
+    return {s.question: known[key] for s in solutions if (key := question_key(s.question)) in known}
+
+
+def file_labels(run: Run) -> tuple[list[LabelledSolution], dict[str, int]]:
+    """The labels of `label.file` that may be learned from, and how many rows were left out for each reason.
+
+    Made negatives are made anew: those in the file may hold steps of problems that this run holds out.
+    """
+    config, test = run.config.label, {question_key(problem.question) for problem in run.problems.test}
+    rows = read_labels(str(config.file), alternatives=config.alternatives)
+    real = [solution for solution in rows if solution.made is None]
+    kept = [solution for solution in real if question_key(solution.question) not in test]
+    if not kept:
+        raise InputError(
+            f"label.file {config.file} has nothing to learn from: {len(real)} of its {len(rows)} rows solve this run's "
+            "test problems, and any others are made negatives. Use other labels, or other problems as data.test."
+        )
+    return _graded(run, kept), {"test": len(real) - len(kept), "made": len(rows) - len(real)}
+
+
+def reference_labels(run: Run) -> list[LabelledSolution]:
+    """A sample of those solutions in `label.reference` that the run's labeller can label. A larger limit extends it."""
+    config = run.config.label
+    usable = [s for s in read_labels(str(config.reference), split="test") if s.made is None and s.steps]
+    lack, fix = "has steps", "Choose another file"
+    if "exact" in config.labellers():
+        usable = [solution for solution in usable if Chain.parse(solution.question)]
+        lack, fix = 'solves an arithmetic chain, as the labeller "exact" needs', "Choose another label.labeller"
+    elif "rollout" in config.labellers():
+        problems = gold_problems(run, usable)
+        usable = [solution for solution in usable if solution.question in problems]
+        lack = "solves a problem of this run, whose gold answer rollouts need"
+        fix = "Name those problems as data.test, with a data.test_limit that keeps them"
+    if not usable:
+        raise InputError(f"No row of label.reference {config.reference} {lack}. {fix}, or remove label.reference.")
+    random.Random(derive_seed(run.config.data.seed, "reference")).shuffle(usable)
+    return _graded(run, usable[: config.reference_limit])
+
+
+def _graded(run: Run, solutions: Sequence[LabelledSolution]) -> list[LabelledSolution]:
+    """Answers that the file does not judge are checked against the run's gold answers."""
+    problems = gold_problems(run, solutions)
+    return [
+        replace(s, is_correct=same_answer(s.answer, str(problems[s.question].answer)))
+        if s.is_correct is None and s.answer is not None and s.question in problems
+        else s
+        for s in solutions
+    ]
