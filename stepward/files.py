@@ -2,13 +2,19 @@
 
 import hashlib
 import json
+import os
+import shutil
+import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+CARD = "README.md"
+
 _READ_WHOLE = 1 << 28
 _BLOCK = 1 << 20
+_digests: dict[tuple[tuple[int, ...], ...], str] = {}
 
 
 def write_text(path: Path, text: str) -> None:
@@ -27,14 +33,47 @@ def write_lines(path: Path, rows: Iterable[Any]) -> None:
     write_text(path, "".join(json.dumps(row, default=asdict) + "\n" for row in rows))
 
 
-def digest(path: Path) -> str:
-    """A fingerprint of a file's or a folder's contents. Very large files are read in 64 places only."""
+def remove(path: Path) -> None:
+    """A file or a folder, if it is there. Of a symbolic link, only the link."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+
+
+def link(source: str | Path, target: str | Path) -> None:
+    """Copy a file or a folder by hard links, which take no room, or in earnest where the disk has none."""
+    if Path(source).is_dir():
+        shutil.copytree(source, target, symlinks=True, copy_function=link)
+        return
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def digest(path: Path, deep: bool = False) -> str:
+    """A fingerprint of a file's or a folder's contents, without a model card. `deep` reads subfolders too."""
+    found = sorted(path.glob("**/[!.]*" if deep else "[!.]*")) if path.is_dir() else [path]
+    files = [file for file in found if file.is_file() and (file.name != CARD or file == path)]
+    states = [file.stat() for file in files]
+    stamp = tuple((state.st_dev, state.st_ino, state.st_size, state.st_mtime_ns) for state in states)
+    if stamp in _digests:
+        return _digests[stamp]
+    # A file that was written a moment ago could change again within the same tick of the disk's clock.
+    is_settled = all(state.st_ino and state.st_mtime < time.time() - 2 for state in states)
+    result = _hash(files)
+    if is_settled:
+        _digests[stamp] = result
+    return result
+
+
+def _hash(files: Iterable[Path]) -> str:
+    """Very large files are read in 64 places only."""
     total = hashlib.sha256()
-    for file in sorted(path.glob("[!.]*")) if path.is_dir() else [path]:
-        if file.is_file():
-            size = file.stat().st_size
-            with file.open("rb") as stream:
-                for offset in range(0, size, _BLOCK if size <= _READ_WHOLE else size // 64):
-                    stream.seek(offset)
-                    total.update(stream.read(_BLOCK))
+    for file in files:
+        size = file.stat().st_size
+        with file.open("rb") as stream:
+            for offset in range(0, size, _BLOCK if size <= _READ_WHOLE else size // 64):
+                stream.seek(offset)
+                total.update(stream.read(_BLOCK))
     return total.hexdigest()[:16]

@@ -1,20 +1,16 @@
 """What each stage of a run folder was made from, so that a change is noticed and no work is lost to it."""
 
 import json
-import shutil
-from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from stepward.config.loading import flatten
 from stepward.errors import InputError
-from stepward.files import digest, write_json
+from stepward.files import digest, link, remove, write_json
+from stepward.origins import decisive_settings, free_form_prefixes, outside_inputs
 from stepward.run import Run
 from stepward.seeds import derive_seed
-from stepward.stages import Stage, stages
-
-# These change the memory that a stage takes or what it keeps, and not its result.
-_INCIDENTAL = ("gradient_checkpointing", "max_tokens_per_pass", "save_total_limit", "num_sample_generations")
+from stepward.stages import Stage, all_stages, stages
 
 
 class Ledger:
@@ -22,83 +18,113 @@ class Ledger:
 
     def __init__(self, run: Run) -> None:
         self.run, self.stages = run, stages(run.config)
-        self._problem_digests: dict[str, str] = {}
 
     def is_finished(self, stage: Stage) -> bool:
-        return "results" in self._entry(stage) and (stage.output is None or self.has_work(stage))
+        return "results" in self.entry(stage) and self.has_work(stage)
 
     def has_work(self, stage: Stage) -> bool:
         """Whether there is something to lose: a result, a checkpoint on the way to one, or a user's own files."""
+        entry = self.entry(stage)
+        if not entry:
+            return any(path.is_file() or any(path.rglob("*")) for path in self._paths(stage))
         if stage.output is None:
-            return "results" in self._entry(stage)
+            return "results" in entry
         path = self.run.folder / stage.output
-        return path.is_file() or any(path.rglob("*.safetensors" if self._entry(stage) else "*"))
+        # ppo/base is a copy of the starting model, and no progress.
+        has_weights = any(file.parent != path / "base" for file in path.rglob("*.safetensors"))
+        return has_weights or ("results" in entry and path.is_file())
 
     def change(self, stage: Stage) -> str | None:
         """In words, the first difference between what made a stage's work and what would make it now."""
-        entry, now = self._entry(stage), self._origin(stage)
+        entry = self.entry(stage)
         if not entry:
-            return f"{stage.output} was not written by this stage"
-        for key in sorted(entry["settings"].keys() | now["settings"].keys()):
+            found = next((path.name for path in self._paths(stage) if path.exists()), "its output")
+            return f"{found} was not written by this stage"
+        before, now = entry["settings"], self.settings(stage)
+        for key in sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key)):
             # A setting that one side lacks came with another release, and is no change.
-            is_free_form = key.startswith("format.chat_template_kwargs")
-            was, has_become = entry["settings"].get(key), now["settings"].get(key)
-            if was != has_become and (is_free_form or (key in entry["settings"] and key in now["settings"])):
-                return f"{key} was {was!r} and is now {has_become!r}"
-        changed = (name for name, value in now["inputs"].items() if entry["inputs"].get(name) != value)
-        return next((f"{name} changed" for name in changed), None)
+            if (key in before and key in now) or key.startswith(free_form_prefixes(self.run.config)):
+                return f"{key} was {before.get(key)!r} and is now {now.get(key)!r}"
+        for name, value in self._inputs(stage).items():
+            if entry["inputs"].get(name) != value:
+                return f"{name} changed"
+        skipped = (other for other in all_stages(self.run.config).values() if other.skipped)
+        dropped = (other.name for other in skipped if _input_name(other) in entry["inputs"])
+        return next((f"it read from the {name} stage, which this config skips" for name in dropped), None)
+
+    def outdated(self) -> list[str]:
+        """The finished stages that other settings or inputs made."""
+        names: list[str] = []
+        for stage in filter(self.is_finished, self.stages.values()):
+            if self.change(stage) or set(stage.needs) & set(names):
+                names.append(stage.name)
+        return names
 
     def begin(self, stage: Stage, afresh: bool) -> None:
-        if afresh and stage.output is not None:
-            path = self.run.folder / stage.output
-            if path.is_dir() and not path.is_symlink():
-                shutil.rmtree(path)
-            path.unlink(missing_ok=True)
-        write_json(self.run.folder / "stages" / f"{stage.name}.json", self._origin(stage))
+        if afresh:
+            self.discard(stage)
+        write_json(self._entry_path(stage), {"settings": self.settings(stage), "inputs": self._inputs(stage)})
         self.write_summary()
 
     def finish(self, stage: Stage, results: dict[str, Any], seconds: float) -> None:
-        entry = self._entry(stage) | {"results": results, "seconds": round(seconds, 1)}
-        write_json(self.run.folder / "stages" / f"{stage.name}.json", entry)
+        write_json(self._entry_path(stage), self.entry(stage) | {"results": results, "seconds": round(seconds, 1)})
         self.write_summary()
 
+    def discard(self, stage: Stage) -> None:
+        """The entry goes first, so that what a stop leaves behind is never taken for whole."""
+        for path in (self._entry_path(stage), *self._paths(stage)):
+            remove(path)
+
+    def adopt(self, stage: Stage, source: "Ledger") -> None:
+        """Take a finished stage from another folder. Replacing it in either one leaves the other as it is."""
+        self.discard(stage)
+        self.run.folder.mkdir(parents=True, exist_ok=True)
+        for path in filter(Path.exists, source._paths(stage)):
+            link(path, self.run.folder / path.relative_to(source.run.folder))
+        write_json(self._entry_path(stage), source.entry(stage))
+
     def results(self, stage: Stage) -> dict[str, Any]:
-        return dict(self._entry(stage).get("results", {}))
+        return dict(self.entry(stage).get("results", {}))
 
     def write_summary(self) -> None:
-        """The results of all finished stages. `outdated` names those that other settings or inputs made."""
-        summary: dict[str, Any] = {}
-        finished = [stage for stage in self.stages.values() if self.is_finished(stage)]
-        outdated: list[str] = []
-        for stage in finished:
-            summary |= self.results(stage)
-            if self.change(stage) or set(stage.needs) & set(outdated):
-                outdated.append(stage.name)
-        summary["seconds"] = {stage.name: self._entry(stage)["seconds"] for stage in finished}
-        write_json(self.run.folder / "summary.json", summary | {"outdated": outdated})
+        """The results of all finished stages, with the names of those that are outdated."""
+        entries = {stage.name: self.entry(stage) for stage in self.stages.values() if self.is_finished(stage)}
+        summary = {key: value for entry in entries.values() for key, value in entry["results"].items()}
+        seconds = {name: entry["seconds"] for name, entry in entries.items()}
+        write_json(self.run.folder / "summary.json", summary | {"seconds": seconds, "outdated": self.outdated()})
 
-    def _origin(self, stage: Stage) -> dict[str, dict[str, Any]]:
-        settings = {
-            key: value
-            for key, value in flatten(asdict(self.run.config)).items()
-            if any(f"{key}.".startswith(f"{name}.") for name in stage.settings) and not key.endswith(_INCIDENTAL)
-        }
-        outputs = [self.stages[name].output or "" for name in stage.needs]
-        inputs = {name: digest(self.run.folder / name) for name in outputs}
-        folders = [Path(name) for key, name in settings.items() if key.endswith("model_name_or_path") and name]
-        inputs |= {str(folder): digest(folder) for folder in folders if folder.is_dir()}
-        inputs |= {f"the {split} problems": self._problem_digest(split) for split in stage.problems}
-        return {"settings": json.loads(json.dumps(settings, default=str)), "inputs": inputs}
+    def settings(self, stage: Stage) -> dict[str, Any]:
+        """The settings that a stage's result depends on, as they are now."""
+        prefixes = tuple(f"{name}." for name in stage.settings)
+        return {key: value for key, value in self._settings.items() if f"{key}.".startswith(prefixes)}
 
-    def _problem_digest(self, split: str) -> str:
-        if split not in self._problem_digests:
-            problems = [(p.question, p.answer, p.solution) for p in getattr(self.run.problems, split)]
-            self._problem_digests[split] = f"{derive_seed(json.dumps(problems)):x}"
-        return self._problem_digests[split]
-
-    def _entry(self, stage: Stage) -> dict[str, Any]:
-        path = self.run.folder / "stages" / f"{stage.name}.json"
+    def entry(self, stage: Stage) -> dict[str, Any]:
+        path = self._entry_path(stage)
         try:
             return dict(json.loads(path.read_text(encoding="utf-8"))) if path.exists() else {}
         except ValueError as error:
             raise InputError(f"{path} is damaged ({error}). Delete it and pass --overwrite.") from error
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        return decisive_settings(self.run.config)
+
+    def _inputs(self, stage: Stage) -> dict[str, str]:
+        earlier = {_input_name(self.stages[name]): self._digest(self.stages[name]) for name in stage.needs}
+        return earlier | outside_inputs(self.run, stage, self.settings(stage))
+
+    def _digest(self, stage: Stage) -> str:
+        if stage.output is None:
+            return f"{derive_seed(json.dumps(self.results(stage))):x}"
+        return digest(self.run.folder / _input_name(stage))
+
+    def _paths(self, stage: Stage) -> list[Path]:
+        return [self.run.folder / name for name in (stage.output, *stage.extras) if name]
+
+    def _entry_path(self, stage: Stage) -> Path:
+        return self.run.folder / "stages" / f"{stage.name}.json"
+
+
+def _input_name(stage: Stage) -> str:
+    """What a later stage reads of this one."""
+    return "ppo/final" if stage.name == "ppo" else stage.output or f"the results of {stage.name}"

@@ -6,18 +6,20 @@ import os
 import pkgutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from stepward.cards import write_cards
 from stepward.config.loading import save_config
 from stepward.errors import InputError
 from stepward.ledger import Ledger
 from stepward.machine import processes
 from stepward.preflight import check_run
 from stepward.run import Run
-from stepward.stages import Stage
+from stepward.stages import Stage, all_stages
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +32,16 @@ def run_stages(run: Run, names: Sequence[str], overwrite: bool = False, redo: bo
     """
     if os.environ.get("ACCELERATE_USE_DEEPSPEED") == "true" or os.environ.get("ACCELERATE_USE_FSDP") == "true":
         raise InputError("DeepSpeed and FSDP are not supported. Launch with --config_file launch/ddp.yaml.")
+    for name in names:
+        if reason := all_stages(run.config)[name].skipped:
+            raise InputError(f"This config has no {name} stage: {reason}")
     ledger = Ledger(run)
     wanted = [ledger.stages[name] for name in names]
     _check_needs(ledger, wanted)
     planned = _plan(ledger, wanted, overwrite, redo)
     check_run(run, [stage.name for stage in planned])
-    with _sole_writer(run):
+    processes().wait_for_everyone()  # all have made their plan before the first one writes
+    with sole_writer(run.folder) if processes().is_main_process else nullcontext():
         if planned and processes().is_main_process:
             save_config(run.config, run.folder / "config.yaml")
         for stage in wanted:
@@ -88,22 +94,21 @@ def _run_stage(ledger: Ledger, stage: Stage) -> None:
     results = pkgutil.resolve_name(stage.function)(ledger.run)
     if processes().is_main_process:
         ledger.finish(stage, results, time.monotonic() - start)
+        write_cards(ledger, stage)
     processes().wait_for_everyone()
     gc.collect()  # a trainer and its model refer to each other
 
 
 @contextmanager
-def _sole_writer(run: Run) -> Iterator[None]:
-    processes().wait_for_everyone()  # all have made their plan before the first one writes
-    lock = FileLock(run.folder / ".lock", timeout=0)
+def sole_writer(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock", timeout=0)
     try:
-        if processes().is_main_process:
-            run.folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
     except Timeout as error:
-        raise InputError(f"Another run is writing to {run.folder}. Wait, or choose another --run_dir.") from error
+        raise InputError(f"Another run is writing to {folder}. Wait, or choose another --run_dir.") from error
     except OSError as error:
-        raise InputError(f"Cannot write to {run.folder}: {error.strerror}. Choose another --run_dir.") from error
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another --run_dir.") from error
     try:
         yield
     finally:

@@ -17,6 +17,10 @@ logger = logging.getLogger(__name__)
 
 @contextmanager
 def wandb_run(config: Config, folder: Path, name: str) -> Iterator[wandb.Run]:
+    """A new run, or the one that is open: a sweep opens it, to name it after the cell."""
+    if wandb.run is not None:
+        yield wandb.run
+        return
     folder.mkdir(parents=True, exist_ok=True)
 
     def start(mode: str) -> wandb.Run:

@@ -1,0 +1,109 @@
+"""Where a sweep stands, and its way to sweep.json, sweep.csv and sweep.svg."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rl.sweep.cells import Cell
+from rl.sweep.graph import Member
+from rl.sweep.outcomes import Outcome, figures
+from rl.sweep.store import Node
+from stepward.files import write_json, write_text
+from stepward.plots import draw
+from stepward.results.sweep import cell_label, sweep_panels
+from stepward.terminal import printable
+
+
+class Board:
+    def __init__(self, members: Sequence[Member], unmade: Iterable[Node], folder: Path) -> None:
+        self.folder, self._unmade = folder, set(unmade)
+        self._open = list(members)
+        self._outcomes: dict[Member, Outcome] = {}
+        self._failures: dict[Member, dict[str, Any]] = {}
+        self._cells: dict[Cell, list[Member]] = {}
+        for member in members:
+            self._cells.setdefault(member.cell, []).append(member)
+        self._rows = {cell: self._row(cell) for cell in self._cells}
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return list(self._rows.values())
+
+    def record(self, node: Node, error: str | None) -> None:
+        if error is None:
+            self._unmade.remove(node)
+        else:
+            failure = {"stage": node.stage.name, "error": error, "log": self._relative(node.log)}
+            self._failures |= {m: {"seed": m.config.seed, **failure} for m in self._open if node in m.nodes}
+        if self.settle():
+            self.write_tables()
+
+    def settle(self) -> bool:
+        """Fill the folders of the runs whose stages are all made. True if a row has changed."""
+        ended = [m for m in self._open if m in self._failures or self._unmade.isdisjoint(m.nodes)]
+        for member in ended:
+            if member not in self._failures:
+                member.assemble()
+                self._outcomes[member] = Outcome.read(member.folder)
+            self._rows[member.cell] = self._row(member.cell)
+            self._open.remove(member)
+        return bool(ended)
+
+    def write_tables(self) -> None:
+        write_json(self.folder / "sweep.json", self.rows)
+        write_text(self.folder / "sweep.csv", as_csv(self.rows))
+
+    def write_curves(self) -> None:
+        if panels := sweep_panels(self.rows):
+            write_text(self.folder / "sweep.svg", draw(panels))
+        else:
+            (self.folder / "sweep.svg").unlink(missing_ok=True)  # an earlier sweep's
+
+    def _row(self, cell: Cell) -> dict[str, Any]:
+        members = self._cells[cell]
+        done = [member for member in members if member in self._outcomes]
+        return {
+            "label": cell.label,
+            "name": cell.name,
+            "settings": dict(cell.settings),
+            "seeds": [member.config.seed for member in done],
+            **figures([self._outcomes[member] for member in done]),
+            "failed": [self._failures[member] for member in members if member in self._failures],
+            "pending": [m.config.seed for m in members if m not in done and m not in self._failures],
+            "runs": [self._relative(member.folder) for member in done],
+        }
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+
+def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+    keys = list(dict.fromkeys(key for row in rows for key in row["settings"]))
+    lines = [
+        {
+            "cell": cell_label(row),
+            **{key: row["settings"].get(key) for key in keys},
+            "seeds": len(row["seeds"]),
+            **{key: row[key] for key in ("accuracy", "low", "high")},
+            **{key: row[key]["accuracy"] for key in ("before", "last")},
+            "validation": row["validation"],
+            **{f"{kind}_roc_auc": value for kind, value in row["roc_auc"].items()},
+            "alarms": ", ".join(f"{name} ({count})" for name, count in row["alarms"].items()),
+            "failed": len(row["failed"]),
+        }
+        for row in rows
+    ]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([list(lines[0]), *(map(_inert, line.values()) for line in lines)])
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    if not isinstance(value, str):
+        return json.dumps(value) if isinstance(value, list | dict) else value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,153 @@
+"""Model cards: a README.md beside each saved model, with its data, settings and results.
+
+A card travels with its model, so it names no folder of this machine and no server.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import Any
+
+from huggingface_hub import ModelCard, ModelCardData
+
+from stepward.config import Config, ModelSettings
+from stepward.config.loading import flatten
+from stepward.files import CARD, write_text
+from stepward.ledger import Ledger
+from stepward.readers.files import SUFFIXES, local_path
+from stepward.stages import Stage
+
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_PRIVATE = re.compile(r"url|secret|password|header|api_key|_token$")
+_OUTSIDE = ("/", "~", "..", "\\")
+_GENERATE = """from {library} import {loader}
+from transformers import AutoTokenizer
+
+model = {loader}.from_pretrained("FOLDER")
+tokenizer = AutoTokenizer.from_pretrained("FOLDER")"""
+_SCORE = """from rewards import {kind}
+
+model = {kind}.load("FOLDER")
+scores = model.score(["47+8-3"], [["47+8=55", "55-3=52", "Answer: 52"]])"""
+
+
+@dataclass(frozen=True)
+class _Model:
+    folder: str
+    section: str  # the config section that names its start
+    title: str
+    about: str
+
+
+_MODELS = {
+    "warmup": _Model("warmup", "model", "Warmed-up generator", "It was tuned on solutions that go step by step."),
+    "train-prm": _Model("prm", "prm", "Process reward model", "It gives each step of a solution a score from 0 to 1."),
+    "train-orm": _Model("orm", "orm", "Outcome reward model", "It gives a whole solution a score from 0 to 1."),
+    "ppo": _Model("ppo/final", "model", "Generator tuned by PPO", "It solves problems step by step."),
+}
+
+
+def write_cards(ledger: Ledger, finished: Stage) -> None:
+    """Write the card of the model that a stage made, or refresh those of the models that it measured."""
+    for name in finished.needs if finished.name == "evaluate" else (finished.name,):
+        if name in _MODELS:
+            path = ledger.run.folder / _MODELS[name].folder / CARD
+            write_text(path, str(_card(ledger, ledger.stages[name], finished)))
+
+
+def _card(ledger: Ledger, stage: Stage, finished: Stage) -> ModelCard:
+    config, model = ledger.run.config, _MODELS[stage.name]
+    is_generator, start = model.section == "model", _start(config, model)
+    is_adapter = (ledger.run.folder / model.folder / "adapter_config.json").is_file()
+    header = ModelCardData(
+        base_model=_hub_name(start.model_name_or_path),
+        datasets=[name] if (name := _hub_name(config.data.train)) else None,
+        library_name="peft" if is_adapter else "transformers",
+        pipeline_tag="text-generation" if is_generator else "token-classification",
+        tags=["stepward", model.folder.removesuffix("/final")],
+    )
+    results = ledger.results(stage)
+    if finished != stage:
+        results[model.section] = ledger.results(finished).get(model.section, {})
+    settings = {key: value for key, value in ledger.settings(stage).items() if not _PRIVATE.search(key)}
+    parts = [
+        f"# {model.title}",
+        f"Made by Stepward {version('stepward')}. {model.about} {_lineage(stage, start)}",
+        "## Use",
+        "`FOLDER` is this folder, or its name on the Hub.",
+        f"```python\n{_loading(model, is_adapter)}\n```",
+        "## Data",
+        "\n".join(f"- {line}" for line in _data(ledger, is_generator)),
+        "## Results",
+        "\n".join(["| Key in summary.json | Value |", "|---|---|", *_figures(results)]),
+        "## Settings",
+        "\n".join(["```yaml", *(f"{key}: {json.dumps(value)}" for key, value in _public(settings).items()), "```"]),
+    ]
+    return ModelCard(f"---\n{header.to_yaml()}\n---\n\n" + "\n\n".join(parts) + "\n")
+
+
+def _start(config: Config, model: _Model) -> ModelSettings:
+    own: ModelSettings = getattr(config, model.section)
+    return own if own.model_name_or_path else config.model
+
+
+def _lineage(stage: Stage, start: ModelSettings) -> str:
+    name = start.model_name_or_path
+    origin = _code(name) if name else "a character-level Llama with random weights"
+    return f"It starts from {origin}{', after a supervised warm-up' if 'warmup' in stage.needs else ''}."
+
+
+def _loading(model: _Model, is_adapter: bool) -> str:
+    if model.section != "model":
+        return _SCORE.format(kind=model.section.upper())
+    if is_adapter:
+        return _GENERATE.format(library="peft", loader="AutoPeftModelForCausalLM")
+    return _GENERATE.format(library="transformers", loader="AutoModelForCausalLM")
+
+
+def _data(ledger: Ledger, is_generator: bool) -> Iterator[str]:
+    data, label, splits = ledger.run.config.data, ledger.run.config.label, ledger.run.problems
+    if not is_generator and label.file and "generate" not in ledger.stages:
+        yield f"Solutions and labels: {_code(label.file)}."
+    else:
+        yield f"Training problems: {len(splits.train):,} from {_code(data.train)}."
+        if not is_generator:
+            yield f"Solutions: the generator's, labelled by the {_code(label.labeller)} labeller."
+    if is_generator:
+        yield f"Validation problems: {len(splits.validation):,} from {_code(data.validation or data.train)}."
+        yield f"Test problems: {len(splits.test):,} from {_code(data.test or data.train)}."
+    else:
+        yield f"Held out from training: {data.holdout:.0%} of the labelled problems."
+
+
+def _figures(results: Mapping[str, Any]) -> Iterator[str]:
+    """A table row for each number or list of numbers, and for the alarms. Free text may hold anything."""
+    for key, value in flatten(_public(results)).items():
+        values = value if isinstance(value, list) else [value]
+        if key.endswith(".alarms") or (values and all(isinstance(item, int | float) for item in values)):
+            text = ", ".join(f"{item:.4g}" if isinstance(item, float) else str(item) for item in values)
+            yield f"| {_code(key)} | {text or 'none'} |"
+
+
+def _public(value: Any) -> Any:
+    """The value, with each path that leads out of the working folder cut to its last part."""
+    if isinstance(value, Mapping):
+        return {_public(key): _public(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_public, value))
+    if isinstance(value, str) and (value.startswith(_OUTSIDE) or PurePath(value).is_absolute()):
+        return PurePath(value).name
+    return value
+
+
+def _code(text: str) -> str:
+    return "`" + re.sub(r"[`|\s]", " ", _public(text)) + "`"
+
+
+def _hub_name(source: str | None) -> str | None:
+    name = (source or "").split(":")[0]
+    is_on_hub = _HUB_NAME.fullmatch(name) and not name.lower().endswith(SUFFIXES) and not local_path(name).exists()
+    return name if is_on_hub else None
