@@ -1,5 +1,7 @@
-"""Ways of picking an answer among sampled solutions, and their comparison."""
+"""Ways of answering with a generator and reward models, and their comparison."""
 
+from selection.answerer import Answerer
+from selection.drawing import ScoredSolution
 from selection.strategies import Candidate, pick
 
-__all__ = ["Candidate", "pick"]
+__all__ = ["Answerer", "Candidate", "ScoredSolution", "pick"]

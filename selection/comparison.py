@@ -1,53 +1,94 @@
-"""Accuracy by strategy and budget, from one pool of samples for each problem."""
+"""Accuracy by strategy and budget, and paired differences between strategies."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
-from selection.strategies import Candidate, pick
-from stepward.stats import accuracy_interval
+from selection.pool import Way, budgets
+from selection.searches import SEARCHING
+from selection.trials import Trial
+from stepward.config.selection import SelectConfig
+from stepward.stats import accuracy_interval, paired_difference
 
 
 @dataclass(frozen=True)
-class Pool:
-    """A problem's samples, in the random order of their seeds, which is what breaks ties."""
+class Result:
+    """How a strategy did at one budget."""
 
-    candidates: tuple[Candidate, ...]
-    is_correct: tuple[bool, ...]
-    tokens: int  # generated for all of them
+    strategy: str
+    n: int
+    successes: tuple[float, ...]  # for each problem, the chance of a right answer
+    tokens: float  # generated for a problem
+    variant: Mapping[str, str] = field(default_factory=dict)  # a setting that is there to be compared
 
+    @property
+    def name(self) -> dict[str, Any]:
+        return {"strategy": self.strategy, **self.variant, "n": self.n}
 
-def compare(pools: Sequence[Pool], strategies: Sequence[str]) -> list[dict[str, Any]]:
-    size = len(pools[0].candidates)
-    tokens = fmean(pool.tokens for pool in pools) / size
-    return [
-        {
-            "strategy": strategy,
-            "n": n,
-            **accuracy_interval([success(strategy, pool, n) for pool in pools]),
-            "tokens": n * tokens,
-        }
-        for strategy in dict.fromkeys(strategies)
-        for n in ([1] if strategy == "cot" else budgets(size))
-    ]
+    def row(self) -> dict[str, Any]:
+        return {**self.name, **accuracy_interval(self.successes), "tokens": self.tokens}
 
 
-def budgets(size: int) -> list[int]:
-    """1, 2, 4 and so on, and the whole pool."""
-    return sorted({2**power for power in range(size.bit_length())} | {size})
+class Comparison:
+    """All strategies on the same problems."""
+
+    def __init__(self, trials: Sequence[Trial], config: SelectConfig) -> None:
+        self._trials, self._config = trials, config
+        self._sample_cost = fmean([sample.tokens for trial in trials for sample in trial.pool.samples] or [0])
+        self._picked: dict[tuple[Way, int], Result] = {}
+        self._results = [result for name in dict.fromkeys(config.strategies) for result in self._curves(name)]
+
+    def rows(self) -> list[dict[str, Any]]:
+        return [result.row() for result in self._results]
+
+    def differences(self) -> list[dict[str, Any]]:
+        return [
+            result.name
+            | {"against": rival.strategy, "against_n": rival.n}
+            | paired_difference(result.successes, rival.successes)
+            for result in self._results
+            for rival in self._rivals(result)
+        ]
+
+    def _curves(self, strategy: str) -> list[Result]:
+        if strategy in SEARCHING:
+            return [self._search(strategy, n) for name, n in self._trials[0].found if name == strategy]
+        return [
+            replace(self._pick(strategy, n, **variant), variant=variant)
+            for variant in _variants(strategy, self._config)
+            for n in ([1] if strategy == "cot" else budgets(self._config.num_samples))
+        ]
+
+    def _rivals(self, result: Result) -> Iterator[Result]:
+        """`cot`, and the smallest vote that costs as much; for a search guided by the PRM, its pick too."""
+        if result.n == 1 and result.strategy not in SEARCHING:
+            return  # every pick among one is `cot`
+        sizes = range(1, self._config.num_samples + 1)
+        equal = next((n for n in sizes if n * self._sample_cost >= result.tokens), None)
+        rivals = {"cot": 1, "majority": equal, "prm": equal if result.strategy in ("critic", "beam") else None}
+        for strategy, n in rivals.items():
+            if n is not None and strategy != result.strategy and strategy in self._config.strategies:
+                yield self._pick(strategy, n)
+
+    def _search(self, strategy: str, n: int) -> Result:
+        found = [trial.found[strategy, n] for trial in self._trials]
+        successes = tuple(float(bool(scored.solution.is_correct)) for scored in found)
+        return Result(strategy, n, successes, fmean(scored.tokens for scored in found))
+
+    def _pick(self, strategy: str, n: int, **variant: Any) -> Result:
+        way = replace(Way(strategy, self._config.aggregate, self._config.weighted_by), **variant)
+        if (way, n) not in self._picked:
+            successes = tuple(trial.pool.success(way, n) for trial in self._trials)
+            self._picked[way, n] = Result(strategy, n, successes, n * self._sample_cost)
+        return self._picked[way, n]
 
 
-def success(strategy: str, pool: Pool, n: int) -> float:
-    """The chance that a strategy is right with n samples, averaged over the pool's disjoint sets of n."""
-    size = len(pool.candidates)
-    if strategy == "oracle":
-        return pass_at(n, sum(pool.is_correct), size)
-    starts = range(0, size - n + 1, n)
-    return fmean(pool.is_correct[at + pick(strategy, pool.candidates[at : at + n])] for at in starts)
-
-
-def pass_at(n: int, right: int, size: int) -> float:
-    """The unbiased estimate of pass@n (Chen et al. 2021, arXiv:2107.03374)."""
-    return 1 - math.comb(size - right, n) / math.comb(size, n)
+def _variants(strategy: str, config: SelectConfig) -> Iterator[dict[str, str]]:
+    """For each of a strategy's curves, the settings in which it differs from the config."""
+    for weights in config.weights() if strategy == "weighted" else [config.weighted_by]:
+        by: dict[str, str] = {} if weights == config.weighted_by else {"weighted_by": weights}
+        yield by
+        if strategy == "prm" or (strategy == "weighted" and weights == "prm"):
+            others = (how for how in dict.fromkeys(config.compare_aggregates) if how != config.aggregate)
+            yield from (by | {"aggregate": how} for how in others)

@@ -1,53 +1,119 @@
-"""The `select` stage: one pool of samples is drawn and scored, and every strategy picks from it."""
+"""The `select` and `select-ppo` stages: every strategy answers the same problems."""
 
-from dataclasses import asdict
+import logging
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from rewards.models import ORM, PRM
-from rewards.scorers import aggregate
-from selection.comparison import Pool, compare
-from selection.strategies import Candidate
-from stepward.generator import Attempt
-from stepward.machine import spread
+from rewards.labellers.teacher import check_teacher, has_teacher, teacher_verdicts
+from rewards.loading import load_orm, load_prm
+from selection.cases import KINDS, find_cases
+from selection.comparison import Comparison
+from selection.drawing import Drawer
+from selection.loading import check_generator, load_generator
+from selection.trials import Trial, judged, run_trials
+from stepward.errors import InputError
+from stepward.files import write_text
+from stepward.machine import processes
+from stepward.plots import draw
+from stepward.records import Problem
+from stepward.results.selection_plot import selection_panels
 from stepward.run import Run
-from stepward.splits import require_gold
+
+logger = logging.getLogger(__name__)
 
 
 def check(run: Run) -> None:
-    require_gold(run.problems.test, "test", "The select stage")
+    config, problems = run.config.select, _problems(run)
+    if not problems:
+        raise InputError(
+            f"The select stage needs gold answers or a teacher, and the {config.split} problems have none. Add an "
+            "answer column, name it with data.answer_column, or set teacher.model or teacher.model_name_or_path."
+        )
+    if any(problem.answer is None for problem in problems):
+        check_teacher(run)
+    check_generator(config.generator)
 
 
 def select(run: Run) -> dict[str, Any]:
-    config, n = run.config.select, run.config.select.num_samples
-    problems = [problem for problem in run.problems.test if problem.answer is not None]
-    groups = run.load_generator().solve(problems, n, run.decoding, run.seed("select"), "select: sampling")
-    samples = [sample for group in groups for sample in group]
+    return _select(run, run.config.select.generator, "selection", "select")
 
-    rows, candidates = [], []
-    for sample, steps, outcome in zip(samples, _scores(run, PRM, samples), _scores(run, ORM, samples), strict=True):
-        process = None if steps is None else aggregate(steps, config.aggregate)
-        candidates.append(Candidate(sample.solution.answer, process, outcome))
-        rows.append(asdict(sample.solution) | {"step_scores": steps, "prm_score": process, "orm_score": outcome})
-    run.write("selection.jsonl", rows)
 
-    pools = [
-        Pool(
-            tuple(candidates[number * n : (number + 1) * n]),
-            tuple(bool(sample.solution.is_correct) for sample in group),
-            sum(sample.cost for sample in group),
+def select_after_ppo(run: Run) -> dict[str, Any]:
+    return _select(run, str(run.folder.resolve() / "ppo" / "final"), "selection_ppo", "select-ppo")
+
+
+def _select(run: Run, generator: str | None, name: str, label: str) -> dict[str, Any]:
+    """`name` begins the names of the files and of the summary's keys."""
+    config, asked, problems = run.config.select, _asked(run), _problems(run)
+    if unjudged := len(asked) - len(problems):
+        logger.warning(
+            "%s: left out %d problems that have no gold answer; a teacher could judge them.", label, unjudged
         )
-        for number, group in enumerate(groups)
-    ]
-    return {"selection": compare(pools, config.strategies)}
+    trials, threshold = _answer(run, generator, problems, label)
+    trials = judged(trials, partial(teacher_verdicts, run))
+    _write_solutions(run, trials, name)
+    trials = _fully_judged(trials, label)
+
+    comparison, cases = Comparison(trials, config), find_cases(trials, config.aggregate, threshold)
+    run.write(f"{name}_cases.jsonl", cases)
+    if processes().is_main_process:
+        write_text(run.folder / f"{name}.svg", draw(selection_panels(comparison.rows())))
+    trained_on = set(run.problems.train)
+    is_all_labelled = run.config.generate.split == "all"
+    return {
+        name: comparison.rows(),
+        f"{name}_differences": comparison.differences(),
+        f"{name}_cases": {kind: sum(case["kind"] == kind for case in cases) for kind in KINDS},
+        f"{name}_split": config.split,
+        f"{name}_trained_on": sum(is_all_labelled or trial.problem in trained_on for trial in trials),
+        f"{name}_judged_by_teacher": sum(trial.problem.answer is None for trial in trials),
+        f"{name}_left_out": len(asked) - len(trials),
+    }
 
 
-def _scores(run: Run, kind: type[PRM] | type[ORM], samples: list[Attempt]) -> list[Any]:
-    """A model's score for each sample; None for each if no strategy asks for it."""
-    if kind.kind not in run.config.select.strategies:
-        return [None] * len(samples)
-    model = kind.load(run.folder / kind.kind, run.config.precision)
+def _asked(run: Run) -> Sequence[Problem]:
+    config = run.config.select
+    return getattr(run.problems, config.split)[: config.num_problems]
 
-    def score(part: Any) -> list[Any]:
-        return model.score([s.question for s in part], [s.steps for s in part], f"select: {kind.kind}")
 
-    return spread(score, [sample.solution for sample in samples])
+def _problems(run: Run) -> list[Problem]:
+    """Those whose answers someone can judge."""
+    can_judge = has_teacher(run.config)
+    return [problem for problem in _asked(run) if can_judge or problem.answer is not None]
+
+
+def _answer(
+    run: Run, generator: str | None, problems: Sequence[Problem], label: str
+) -> tuple[list[Trial], float | None]:
+    """The trials and the PRM's threshold. The models go when this returns, which leaves a local teacher room."""
+    kinds = run.config.select.reward_models()
+    prm, orm = load_prm(run) if "prm" in kinds else None, load_orm(run) if "orm" in kinds else None
+    drawer = Drawer(load_generator(run, generator), run.decoding, run.seed("select"), prm, orm)
+    return run_trials(drawer, problems, run.config.select, label), None if prm is None else prm.threshold
+
+
+def _write_solutions(run: Run, trials: Sequence[Trial], name: str) -> None:
+    how = run.config.select.aggregate
+    run.write(f"{name}.jsonl", (sample.row(how, t.problem.answer) for t in trials for sample in t.pool.samples))
+    run.write(
+        f"{name}_search.jsonl",
+        (
+            {"strategy": strategy, "n": n} | scored.row(how, trial.problem.answer)
+            for trial in trials
+            for (strategy, n), scored in trial.found.items()
+        ),
+    )
+
+
+def _fully_judged(trials: Sequence[Trial], label: str) -> list[Trial]:
+    """A problem with a missing verdict is left out for all strategies, so that they stay paired."""
+    kept = [trial for trial in trials if all(solution.is_correct is not None for solution in trial.solutions())]
+    if not kept:
+        raise InputError(
+            "The teacher failed to judge a solution to every problem, so there is nothing to compare. "
+            "Choose a stronger teacher, or give the problems gold answers."
+        )
+    if failed := len(trials) - len(kept):
+        logger.warning("%s: left out %d problems on which the teacher failed to give a verdict.", label, failed)
+    return kept

@@ -1,10 +1,14 @@
-"""Each strategy picks one candidate. One with no answer never beats one that has an answer."""
+"""The strategies that pick one of several candidates. One with no answer never beats one that has an answer."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 from stepward.answers import same_answer
+from stepward.config.selection import Weights
+
+PICKING = ("cot", "majority", "orm", "prm", "weighted")
 
 
 @dataclass(frozen=True)
@@ -14,33 +18,58 @@ class Candidate:
     orm_score: float | None = None
 
 
-def pick(strategy: str, candidates: Sequence[Candidate]) -> int:
-    """The index of the candidate that `cot`, `majority`, `orm` or `prm` picks. A tie goes to the earliest."""
-    if strategy not in _MERITS:
-        raise ValueError(f"There is no strategy {strategy!r}. Choose from {', '.join(_MERITS)}.")
-    merits = _MERITS[strategy](candidates)
-    if None in merits:
-        raise ValueError(f"The {strategy} strategy needs a {strategy}_score on every candidate.")
+def pick(strategy: str, candidates: Sequence[Candidate], weighted_by: Weights = "prm") -> int:
+    """The index of the candidate that `cot`, `majority`, `orm`, `prm` or `weighted` picks.
+
+    A tie goes to the earliest, so the candidates should be in a random order, as samples are.
+    """
+    if strategy not in PICKING:
+        raise ValueError(f"There is no picking strategy {strategy!r}. Choose from {', '.join(PICKING)}.")
+    if not candidates:
+        raise ValueError("There are no candidates to pick from. Give at least one.")
+    votes_count = strategy in ("majority", "weighted")
+    return pick_among(strategy, candidates, unified(candidates) if votes_count else [], weighted_by)
+
+
+def pick_among(strategy: str, candidates: Sequence[Candidate], answers: Sequence[str | None], by: Weights) -> int:
+    """`pick`, for a caller that has `unified` the candidates' answers already."""
+    merits: Sequence[float]
+    if strategy == "cot":
+        merits = [0] * len(candidates)
+    elif strategy == "majority":
+        merits = tally(answers, [1] * len(answers))
+    elif strategy == "weighted":
+        weights = _scores(candidates, by, strategy)
+        totals = tally(answers, weights)
+        # Between tied answers the order decides. Of the solutions with the winning answer, the best is picked.
+        winner = answers[max(range(len(answers)), key=lambda i: (answers[i] is not None, totals[i]))]
+        merits = [weight if answer == winner else -math.inf for answer, weight in zip(answers, weights, strict=True)]
+    else:
+        merits = _scores(candidates, strategy, strategy)
     return max(range(len(candidates)), key=lambda i: (candidates[i].answer is not None, merits[i]))
 
 
-def votes(candidates: Sequence[Candidate]) -> list[int]:
-    """For each candidate, how many give its answer, in whatever way they write it."""
-    camps: list[str] = []
-    sides = []
-    for answer in (candidate.answer for candidate in candidates):
-        camp = None if answer is None else next((camp for camp in camps if _same(answer, camp)), answer)
-        if camp is not None and camp not in camps:
-            camps.append(camp)
-        sides.append(camp)
-    return [0 if side is None else sides.count(side) for side in sides]
+def unified(candidates: Sequence[Candidate]) -> list[str | None]:
+    """The candidates' answers, with equal ones all written as the first of them is."""
+    spellings: dict[str, str] = {}
+    distinct: list[str] = []
+    for answer in dict.fromkeys(c.answer for c in candidates if c.answer is not None):
+        spellings[answer] = next((other for other in distinct if same_answer(answer, other)), answer)
+        if spellings[answer] == answer:
+            distinct.append(answer)
+    return [None if c.answer is None else spellings[c.answer] for c in candidates]
 
 
-_same = lru_cache(maxsize=4096)(same_answer)
+def tally(answers: Sequence[str | None], weights: Sequence[float]) -> list[float]:
+    """For each of the unified answers, the weight of all that give it. A missing answer has none."""
+    totals: defaultdict[str | None, float] = defaultdict(float)
+    for answer, weight in zip(answers, weights, strict=True):
+        totals[answer] += 0 if answer is None else weight
+    return [totals[answer] for answer in answers]
 
-_MERITS: dict[str, Callable[[Sequence[Candidate]], Sequence[float | None]]] = {
-    "cot": lambda candidates: [0] * len(candidates),
-    "majority": votes,
-    "orm": lambda candidates: [candidate.orm_score for candidate in candidates],
-    "prm": lambda candidates: [candidate.prm_score for candidate in candidates],
-}
+
+def _scores(candidates: Sequence[Candidate], kind: str, strategy: str) -> list[float]:
+    scores = [getattr(candidate, f"{kind}_score") for candidate in candidates]
+    if None in scores:
+        raise ValueError(f"The {strategy} strategy needs a {kind}_score on every candidate.")
+    return scores

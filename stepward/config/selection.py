@@ -2,19 +2,44 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
-from stepward.config.values import Aggregate, Count
+from stepward.config.values import Aggregate, Count, Probability
 
-Strategy = Literal["cot", "majority", "orm", "prm", "oracle"]
+Strategy = Literal["direct", "cot", "majority", "orm", "prm", "critic", "weighted", "beam", "oracle"]
+Weights = Literal["prm", "orm"]
+
+
+@dataclass
+class BeamConfig:
+    """The step-level search. Its budget n is width times branching."""
+
+    width: Count | None = None
+    """Most prefixes kept after a step. Default: select.num_samples / branching, which makes n the pool's size."""
+    branching: Count = 4
+    """Next steps drawn for each place in the beam."""
+    subtrees: bool = False
+    """Give each place in the beam a search of its own, so that one prefix cannot crowd out the others."""
+    aggregate: Aggregate = "min"
+    """What ranks unfinished prefixes. Finished solutions are ranked by select.aggregate."""
+    accept: Probability | None = 0.95
+    """A first draw of a step that scores this high is taken, and no others are drawn. With null, all are drawn."""
+    max_steps: Count = 24
+    """The step from which the prefixes are written to their end, with no more search."""
+    curve: bool = True
+    """Also search at the smaller budgets n = 2, 4 and so on."""
 
 
 @dataclass
 class SelectConfig:
-    """The comparison of ways to pick an answer, on the test problems."""
+    """The comparison of ways to answer."""
 
-    strategies: list[Strategy] = field(default_factory=lambda: ["cot", "majority", "orm", "prm", "oracle"])
+    strategies: list[Strategy] = field(default_factory=lambda: list(get_args(Strategy)))
     """The ways to compare."""
+    split: Literal["test", "validation", "all"] = "test"
+    """The problems to answer. Choose settings on "validation"; "all" includes the training problems."""
+    num_problems: Count | None = None
+    """Most problems to answer. Default: the whole split."""
     generator: str | None = None
     """A model or an adapter to sample from, such as the ppo/final of another run. Default: the run's generator."""
     after_ppo: bool = False
@@ -23,10 +48,36 @@ class SelectConfig:
     """Solutions for each problem; strategies are measured at n = 1, 2, 4 and so on up to this."""
     aggregate: Aggregate = "mean"
     """How step scores become the PRM's score of a solution."""
+    compare_aggregates: list[Aggregate] = field(default_factory=list)
+    """More aggregates, for each of which prm and weighted get rows from the same pool."""
+    weighted_by: Weights = "prm"
+    """The reward model whose scores are the weights of the weighted vote."""
+    compare_weights: bool = False
+    """Give weighted rows by the other reward model too."""
+    critic_rounds: Count | None = None
+    """Revisions that the critic tries; its n is one more. Default: select.num_samples - 1."""
+    beam: BeamConfig = field(default_factory=BeamConfig)
+
+    def weights(self) -> tuple[Weights, ...]:
+        """The reward models by which votes are weighted, `weighted_by` first."""
+        other: Weights = "orm" if self.weighted_by == "prm" else "prm"
+        return (self.weighted_by, other) if self.compare_weights else (self.weighted_by,)
 
     def reward_models(self) -> tuple[str, ...]:
         """Those of "prm" and "orm" that the strategies read."""
-        return tuple(kind for kind in ("prm", "orm") if kind in self.strategies)
+        reads = {"prm": ("prm",), "orm": ("orm",), "critic": ("prm",), "beam": ("prm",), "weighted": self.weights()}
+        return tuple(kind for kind in ("prm", "orm") if any(kind in reads.get(name, ()) for name in self.strategies))
 
     def clashes(self) -> Iterator[tuple[bool, str]]:
         yield not self.strategies, "select.strategies is empty. Name at least one, such as [cot]."
+        is_weighted = "weighted" in self.strategies
+        yield (
+            bool(self.compare_aggregates)
+            and not ("prm" in self.strategies or (is_weighted and "prm" in self.weights())),
+            "select.compare_aggregates is set, but no strategy picks from the pool by the PRM. Add prm to "
+            "select.strategies, or remove the setting.",
+        )
+        yield (
+            self.compare_weights and not is_weighted,
+            "select.compare_weights is on, but select.strategies lacks weighted. Add it, or remove the setting.",
+        )

@@ -1,0 +1,91 @@
+"""Answering one question with the models of a run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from rewards import ORM, PRM
+from rewards.loading import load_orm, load_prm
+from selection.drawing import Drawer, ScoredSolution
+from selection.loading import load_generator
+from selection.searches import SEARCHING, search
+from selection.strategies import PICKING, pick
+from stepward.config.loading import load_config
+from stepward.config.selection import SelectConfig, Strategy
+from stepward.errors import InputError
+from stepward.generator import Solver
+from stepward.records import Problem
+from stepward.run import Run
+
+
+class Answerer:
+    """A run's generator and reward models. Each is loaded when it is first needed, and then kept."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @classmethod
+    def load(cls, run_dir: str | Path, overrides: Sequence[str] = ()) -> Self:
+        """From a run folder, with flags such as `["--select.num_samples", "4"]` on top of its config."""
+        folder = Path(run_dir).expanduser()
+        if not (folder / "config.yaml").is_file():
+            raise InputError(f"{folder} holds no run. Name the folder that `stepward run` made.")
+        return cls(Run(load_config(folder / "config.yaml", overrides), folder))
+
+    @property
+    def threshold(self) -> float | None:
+        """The PRM doubts a step that scores below this. None if the run has no PRM."""
+        return None if self._prm is None else self._prm.threshold
+
+    def solve(self, question: str, strategy: Strategy = "prm") -> ScoredSolution:
+        """The solution that the strategy gives at its largest budget. Its steps are scored if the run has a PRM."""
+        config = self._run.config.select
+        config = replace(config, strategies=[strategy], compare_weights=False, beam=replace(config.beam, curve=False))
+        self._check(question, strategy, config)
+        orm = self._orm if "orm" in config.reward_models() else None
+        drawer = Drawer(self._generator, self._run.decoding, self._run.seed("solve"), self._prm, orm)
+        problems = [Problem("question", question.strip())]
+        if strategy in SEARCHING:
+            found = search(strategy, drawer, problems, config)
+            return found[max(found)][0]
+        (pool,) = drawer.pools(problems, 1 if strategy == "cot" else config.num_samples)
+        best = pool[pick(strategy, [sample.candidate(config.aggregate) for sample in pool], config.weighted_by)]
+        return replace(best, tokens=sum(sample.tokens for sample in pool))
+
+    def _check(self, question: str, strategy: str, config: SelectConfig) -> None:
+        if not question.strip():
+            raise InputError("The question is empty. Give it in quotes.")
+        if any("\ud800" <= character <= "\udfff" for character in question):
+            raise InputError("The question holds bytes that are no text. Give it in UTF-8.")
+        if strategy not in (names := (*PICKING, *SEARCHING)):
+            reason = "picks by the gold answer" if strategy == "oracle" else "is no strategy"
+            raise InputError(f"{strategy} {reason}. Choose from {', '.join(names)}.")
+        settings, folder = self._run.config, self._run.folder
+        is_warmed_up = (
+            config.generator is None and settings.server.base_url is None and settings.warmup.source != "none"
+        )
+        missing = [f"train-{kind}" for kind in config.reward_models() if not self._has(kind)]
+        if is_warmed_up and not (folder / "warmup" / "config.json").is_file():
+            missing.insert(0, "warmup")
+        if missing:
+            raise InputError(
+                f"The {missing[0]} stage has not run in {folder}, and the {strategy} strategy needs it. "
+                f"Use `stepward run --until {missing[-1]}`, or name a trained run with --run_dir."
+            )
+
+    def _has(self, kind: str) -> bool:
+        return bool(getattr(self._run.config, kind).trained) or (self._run.folder / kind / "config.json").is_file()
+
+    @cached_property
+    def _generator(self) -> Solver:
+        return load_generator(self._run, self._run.config.select.generator)
+
+    @cached_property
+    def _prm(self) -> PRM | None:
+        return load_prm(self._run) if self._has("prm") else None
+
+    @cached_property
+    def _orm(self) -> ORM:
+        return load_orm(self._run)

@@ -1,0 +1,57 @@
+"""All that the strategies wrote for each problem, and who says whether it is right."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from selection.drawing import Drawer, ScoredSolution
+from selection.pool import Pool
+from selection.searches import SEARCHING, search
+from stepward.config.selection import SelectConfig
+from stepward.records import Problem, Solution
+
+
+@dataclass(frozen=True)
+class Trial:
+    problem: Problem
+    pool: Pool
+    found: Mapping[tuple[str, int], ScoredSolution]  # by the searching strategy and its budget
+
+    def solutions(self) -> Iterator[Solution]:
+        return (scored.solution for scored in (*self.pool.samples, *self.found.values()))
+
+
+def run_trials(
+    drawer: Drawer, problems: Sequence[Problem], config: SelectConfig, label: str | None = None
+) -> list[Trial]:
+    needs_pool = not set(config.strategies) <= set(SEARCHING)
+    pools = drawer.pools(problems, config.num_samples, label) if needs_pool else [[] for _ in problems]
+    found = {
+        (strategy, n): solutions
+        for strategy in SEARCHING
+        if strategy in config.strategies
+        for n, solutions in search(strategy, drawer, problems, config, label).items()
+    }
+    return [
+        Trial(problem, Pool(tuple(pools[index])), {key: solutions[index] for key, solutions in found.items()})
+        for index, problem in enumerate(problems)
+    ]
+
+
+def judged(trials: Sequence[Trial], teacher: Callable[[list[Solution]], Sequence[bool | None]]) -> list[Trial]:
+    """The trials, with the teacher's verdict as `is_correct` where a problem has no gold answer."""
+    unknown = list(dict.fromkeys(s for trial in trials if trial.problem.answer is None for s in trial.solutions()))
+    verdicts = dict(zip(unknown, teacher(unknown), strict=True)) if unknown else {}
+
+    def with_verdict(scored: ScoredSolution) -> ScoredSolution:
+        return replace(scored, solution=replace(scored.solution, is_correct=verdicts[scored.solution]))
+
+    return [
+        Trial(
+            trial.problem,
+            Pool(tuple(map(with_verdict, trial.pool.samples))),
+            {key: with_verdict(scored) for key, scored in trial.found.items()},
+        )
+        if trial.problem.answer is None
+        else trial
+        for trial in trials
+    ]

@@ -1,0 +1,107 @@
+import re
+from dataclasses import replace
+
+import pytest
+
+from selection import Answerer
+from selection.command import step_lines
+from stepward.config.selection import SelectConfig
+from stepward.errors import InputError
+from stepward.terminal import console
+from tests.end_to_end.commands import lines, summary
+from tests.selection.scripted import scored
+
+STRATEGIES = SelectConfig().strategies
+
+
+def test_a_run_reports_all_nine_with_their_files(launched):
+    folder = launched[0]
+    results = summary(folder)
+    assert list(dict.fromkeys(row["strategy"] for row in results["selection"])) == STRATEGIES
+    assert {row["against"] for row in results["selection_differences"]} == {"cot", "majority", "prm"}
+    assert (results["selection_judged_by_teacher"], results["selection_trained_on"]) == (0, 0)
+    pool, found = lines(folder / "selection.jsonl"), lines(folder / "selection_search.jsonl")
+    assert (len(pool), len(found)) == (24 * 4, 24 * 5)
+    assert all(len(row["step_scores"]) == len(row["steps"]) and row["gold"] for row in pool + found)
+    assert len(lines(folder / "selection_cases.jsonl")) == sum(results["selection_cases"].values())
+    assert "generated tokens per problem" in (folder / "selection.svg").read_text()
+
+
+def test_the_generator_after_ppo_is_the_same_by_either_setting(run_dir, stepward):
+    flags = ["--run_dir", run_dir, "--select.split", "validation", "--select.num_problems", 5, "--overwrite"]
+    status, output, errors = stepward("select-ppo", *flags, "--select.after_ppo", "true")
+    assert (status, "after PPO" in output, "Problems: 5 (validation)" in output) == (0, True, True), errors
+    assert stepward("select", *flags)[0] == 0
+    assert lines(run_dir / "selection.jsonl") != lines(run_dir / "selection_ppo.jsonl")
+    assert stepward("select", *flags, "--select.generator", run_dir / "ppo/final")[0] == 0
+    assert summary(run_dir)["selection"] == summary(run_dir)["selection_ppo"]
+    assert lines(run_dir / "selection.jsonl") == lines(run_dir / "selection_ppo.jsonl")
+
+    status, _, errors = stepward("select", *flags, "--select.generator", "./nowhere")
+    assert (status, "select.generator" in errors, (run_dir / "selection.jsonl").exists()) == (2, True, True)
+
+
+def test_problems_without_gold_answers_need_a_teacher(run_dir, stepward, monkeypatch):
+    problems = run_dir.parent / "problems.csv"
+    problems.write_text("question,answer\n" + "".join(f"{n}+3,{n + 3 if n % 2 else ''}\n" for n in range(20, 26)))
+    flags = ["--data.train", problems, "--select.split", "all", "--select.strategies", "[direct, majority]"]
+    flags += ["--warmup.source", "none", "--model.model_name_or_path", run_dir / "warmup"]
+    flags += ["--config", run_dir / "config.yaml", "--run_dir", "plain", "--overwrite"]
+    status, output, errors = stepward("select", *flags)
+    assert (status, "left out 3 problems" in errors, "Problems: 3 (all)" in output) == (0, True, True), errors
+
+    def verdicts(run, solutions):
+        return [None if solution.question == "20+3" else True for solution in solutions]
+
+    monkeypatch.setattr("selection.stage.teacher_verdicts", verdicts)
+    status, output, errors = stepward("select", *flags, "--teacher.model_name_or_path", run_dir / "warmup")
+    assert (status, "left out 1 problems" in errors) == (0, True), errors
+    assert "Judged by the teacher, for want of a gold answer: 2 " in output
+    assert "Trained on: " in output
+
+    problems.write_text("question\n" + "".join(f"{n}+3\n" for n in range(20, 26)))
+    status, _, errors = stepward("select", *flags)
+    assert (status, "needs gold answers or a teacher" in errors) == (2, True)
+
+
+def test_solve_prints_each_step_with_its_score(launched, stepward):
+    status, output, errors = stepward("solve", "41+3", "--run_dir", launched[0], "--strategy", "beam")
+    assert status == 0, errors
+    steps, end = output.split("\n\n")
+    assert all(re.match(r"[01]\.\d\d (ok|DOUBT) +\S", line) for line in steps.splitlines())
+    assert re.match(r"Answer: .+\nBy beam, \d+ generated tokens, PRM score", end)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [([" "], "empty"), (["1+1", "--strategy", "oracle"], "gold answer"), (["1+1"], "run --until train-prm")],
+)
+def test_solve_says_what_it_lacks(stepward, arguments, words):
+    status, output, errors = stepward("solve", *arguments)
+    assert (status, output, words in errors) == (2, "", True)
+
+
+def test_every_strategy_answers_from_python(launched, tmp_path):
+    answerer = Answerer.load(launched[0], ["--select.num_samples", "2"])
+    for strategy in set(STRATEGIES) - {"oracle"}:
+        found = answerer.solve("41+3", strategy)
+        assert len(found.step_scores) == len(found.solution.steps) > 0
+        assert (found.orm_score is not None) == (strategy == "orm")
+        assert found.solution == answerer.solve("41+3", strategy).solution
+    with pytest.raises(InputError, match="holds no run"):
+        Answerer.load(tmp_path)
+
+
+def test_steps_are_red_or_green_and_their_text_stays_text(capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    found = scored("[bold]a[/bold] :smile:\n\x1b[2Jb", (0.9, 0.2))
+    console().print(step_lines(found, 0.5))
+    right, wrong = capsys.readouterr().out.splitlines()
+    assert "\x1b[32m0.90 ok" in right
+    assert "[bold]a[/bold] :smile:" in right
+    assert "\x1b[31m0.20 DOUBT" in wrong
+    assert r"\x1b[2Jb" in wrong
+    console().print(step_lines(replace(found, step_scores=None), None))
+    assert capsys.readouterr().out.count("unscored") == 2
