@@ -1,12 +1,33 @@
 """The reward models that a run uses: its own, or those that its config names."""
 
+from pathlib import Path
+from typing import Any
+
+from rewards.checkpoints import Checkpoint
 from rewards.models import ORM, PRM
+from stepward.config import Config
 from stepward.run import Run
 
 
 def load_prm(run: Run) -> PRM:
-    return PRM.load(run.config.prm.trained or run.folder / "prm", run.config.precision)
+    return named_prm(run.config.prm.trained or run.folder / "prm", run.config)
 
 
 def load_orm(run: Run) -> ORM:
     return ORM.load(run.config.orm.trained or run.folder / "orm", run.config.precision)
+
+
+def named_prm(name: str | Path, config: Config) -> PRM:
+    return PRM.load(name, config.precision, **_published(config))
+
+
+def check_trained(run: Run) -> None:
+    """Fail now, and without reading weights, if a model that the config names will not load later."""
+    if name := run.config.prm.trained:
+        Checkpoint.open(name, "prm", **_published(run.config))
+    if name := run.config.orm.trained:
+        Checkpoint.open(name, "orm")
+
+
+def _published(config: Config) -> dict[str, Any]:
+    return {name: getattr(config.prm, name) for name in ("convention", "separator", "trust_remote_code")}

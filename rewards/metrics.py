@@ -1,23 +1,57 @@
-"""How well scores match labels."""
+"""How well scores match labels. A figure that is undefined is None."""
 
 import math
 from collections.abc import Sequence
 
-from sklearn.metrics import accuracy_score, precision_recall_fscore_support, roc_auc_score
+import numpy as np
+from sklearn.metrics import accuracy_score, precision_recall_fscore_support, roc_auc_score, roc_curve
 
-THRESHOLD = 0.5  # a score or a soft label from here up means "right"
+from rewards.form import EVEN
+
+_BINS = 10
+_ROC_POINTS = 200
 
 
-def classification_metrics(labels: Sequence[float], scores: Sequence[float]) -> dict[str, float | None]:
-    """The reference study's table, with the class balance. A figure that is undefined is None."""
-    truth = [int(label >= THRESHOLD) for label in labels]
-    figures = dict.fromkeys(("accuracy", "precision", "recall", "f1", "roc_auc", "positive_rate"), math.nan)
+def classification_metrics(
+    labels: Sequence[float], scores: Sequence[float], threshold: float = EVEN
+) -> dict[str, float | None]:
+    """The reference study's table, with the class balance and what always naming the larger class would score."""
+    truth, verdicts = [int(label >= EVEN) for label in labels], [int(score >= threshold) for score in scores]
+    names = ("accuracy", "precision", "recall", "f1", "roc_auc", "balanced_accuracy", "positive_rate")
+    figures = dict.fromkeys((*names, "majority_baseline"), math.nan)
     if truth:
-        verdicts = [int(score >= THRESHOLD) for score in scores]
-        figures["precision"], figures["recall"], figures["f1"], _ = precision_recall_fscore_support(
-            truth, verdicts, average="binary", zero_division=math.nan
+        precision, recall, f1, _ = precision_recall_fscore_support(
+            truth, verdicts, labels=[0, 1], zero_division=math.nan
         )
-        figures |= {"accuracy": accuracy_score(truth, verdicts), "positive_rate": sum(truth) / len(truth)}
+        rate = sum(truth) / len(truth)
+        figures |= {"precision": precision[1], "recall": recall[1], "f1": f1[1], "balanced_accuracy": recall.mean()}
+        figures |= {"accuracy": accuracy_score(truth, verdicts), "positive_rate": rate}
+        figures["majority_baseline"] = max(rate, 1 - rate)
     if len(set(truth)) == 2:
         figures["roc_auc"] = roc_auc_score(truth, scores)
     return {name: None if math.isnan(x) else float(x) for name, x in figures.items()} | {"count": len(truth)}
+
+
+def calibration_curve(labels: Sequence[float], scores: Sequence[float]) -> dict[str, list[float]]:
+    """The mean score and the mean label in ten bins of equal width. scikit-learn's takes no soft labels."""
+    bins = np.minimum(np.multiply(scores, _BINS).astype(int), _BINS - 1)
+    counts = np.bincount(bins, minlength=_BINS)
+    score, right = (np.bincount(bins, x, _BINS)[counts > 0] / counts[counts > 0] for x in (scores, labels))
+    return {"score": score.tolist(), "right": right.tolist(), "count": counts[counts > 0].tolist()}
+
+
+def calibration_error(labels: Sequence[float], scores: Sequence[float]) -> float | None:
+    """The expected calibration error: how far the mean label of a score's bin is from its mean score."""
+    curve = calibration_curve(labels, scores)
+    gaps = np.abs(np.subtract(curve["score"], curve["right"]))
+    return float(np.average(gaps, weights=curve["count"])) if labels else None
+
+
+def roc_points(labels: Sequence[float], scores: Sequence[float]) -> dict[str, list[float]]:
+    """The ROC curve, thinned to what a plot can show. Empty with one class."""
+    truth = [label >= EVEN for label in labels]
+    if len(set(truth)) < 2:
+        return {"fpr": [], "tpr": []}
+    fpr, tpr, _ = roc_curve(truth, scores)
+    kept = np.unique(np.linspace(0, len(fpr) - 1, _ROC_POINTS).round().astype(int))
+    return {"fpr": fpr[kept].tolist(), "tpr": tpr[kept].tolist()}

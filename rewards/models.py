@@ -1,133 +1,153 @@
-"""The PRM and the ORM: causal token classifiers that read a question and its steps in one pass.
+"""The PRM and the ORM: causal networks that read a question and its steps in one pass.
 
-The input is the question and each step, every one followed by a line break. The PRM is read at each step's
-line break and the ORM at the last one. Pieces are tokenized apart, so a tokenizer cannot merge a line break
-away, and its position is known without searching for it. Class 1 is "right", as in TRL's PRMs.
+The PRM is read at the end of each step, and the ORM at the end of the last.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import ClassVar, Self
 
 import torch
-from torch import Tensor, nn
-from transformers import AutoModelForTokenClassification, PreTrainedModel, PreTrainedTokenizerBase
+from scipy.special import expit
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from rewards.checkpoints import SEEN_FILE, Checkpoint
+from rewards.conventions import CONVENTIONS, Encoded, Solutions
+from rewards.form import EVEN, Form
+from stepward.config.reward_models import ConventionName
 from stepward.config.values import Precision
-from stepward.engine.forward import batch_inputs, enable_packing
-from stepward.engine.packing import Tokens, token_batches
+from stepward.engine.forward import enable_packing
+from stepward.engine.packing import token_batches
 from stepward.errors import InputError
+from stepward.files import write_json
 from stepward.machine import compute_dtype, processes
-from stepward.models import context_length, load_model, load_tokenizer
+from stepward.models import context_length
 from stepward.progress import progress_bar
 from stepward.records import LabelledSolution
 
-FORMAT_VERSION = 1
-_SEPARATOR = "\n"
+Passes = tuple[Encoded, ...]  # the sequences that are read for one solution: one, or one for each step
+
 _TOKENS_PER_PASS = 2048
-
-
-@dataclass(frozen=True)
-class Encoded:
-    tokens: Tokens
-    read_at: tuple[int, ...]
 
 
 class RewardModel(ABC):
     kind: ClassVar[str]
 
     def __init__(
-        self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, max_length: int | None = None
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        max_length: int | None = None,
+        form: Form = Form(),  # noqa: B008  (it is frozen)
     ) -> None:
-        self.model, self.tokenizer = model, tokenizer
+        self.model, self.tokenizer, self.form = model, tokenizer, form
         self.max_length = min(filter(None, [max_length, context_length(model.config)]), default=None)
+        self.convention = CONVENTIONS[form.convention](tokenizer, form)
+        self.seen: frozenset[str] = frozenset()  # fingerprints of the problems that it has learned from
         enable_packing(model)
 
     @classmethod
-    def load(cls, name: str | Path, precision: Precision = "auto") -> Self:
-        """A model that Stepward trained, from a folder or the Hub, on the best device there is."""
-        model = load_model(str(name), compute_dtype(precision), kind=AutoModelForTokenClassification)
-        form = getattr(model.config, "stepward", {})
-        if form.get("kind") != cls.kind:
-            raise InputError(f"{name} is no {cls.kind.upper()} of Stepward's. Use the {cls.kind}/ of a run.")
-        if form["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{name} was saved by a newer Stepward. Upgrade to read it.")
-        return cls(model.to(processes().device), load_tokenizer(str(name)), form["max_length"])
+    def load(
+        cls,
+        name: str | Path,
+        precision: Precision = "auto",
+        *,
+        convention: ConventionName = "auto",
+        separator: str = "\n",
+        trust_remote_code: bool = False,
+    ) -> Self:
+        """A model from a folder or the Hub, on the best device there is. The keywords are for published PRMs."""
+        found = Checkpoint.open(name, cls.kind, convention, separator, trust_remote_code)
+        network = found.network(compute_dtype(precision)).to(processes().device)
+        model = cls(network, found.tokenizer, found.max_length, found.form)
+        model.seen = found.seen()
+        return model
 
     def save(self, folder: str | Path) -> None:
-        form = {"kind": self.kind, "format_version": FORMAT_VERSION, "max_length": self.max_length}
-        self.model.config.stepward = form
+        self.model.config.stepward = {"kind": self.kind, "max_length": self.max_length} | self.form.saved()
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+        write_json(Path(folder) / SEEN_FILE, sorted(self.seen))
+
+    @property
+    def threshold(self) -> float:
+        """The score from which a step or a solution passes as right."""
+        return self.form.threshold
 
     def encode(self, question: str, steps: Sequence[str]) -> Encoded:
-        separator, *pieces = self.tokenizer(
-            [_SEPARATOR, question, *steps], add_special_tokens=False, split_special_tokens=True, verbose=False
-        )["input_ids"]
-        start = [] if self.tokenizer.bos_token_id is None else [self.tokenizer.bos_token_id]
-        # Some tokenizers drop white space, which would leave an empty step nothing to be read at.
-        pieces = [piece + (separator or [self.tokenizer.eos_token_id]) for piece in pieces]
-        ends = list(accumulate(map(len, pieces), initial=len(start) - 1))[1:]
-        return Encoded(tuple(chain(start, *pieces)), self._read_at(ends))
-
-    def fits(self, encoded: Encoded) -> bool:
-        return self.max_length is None or len(encoded.tokens) <= self.max_length
-
-    @abstractmethod
-    def targets(self, solution: LabelledSolution) -> tuple[float | None, ...]:
-        """What the model should give at each place where it is read."""
-
-    @torch.no_grad()
-    def probabilities(self, encoded: Sequence[Encoded], label: str | None = None) -> list[list[float]]:
-        """The score at each place where a solution is read. Equal solutions are computed once."""
-        self.model.eval()
-        distinct = list(dict.fromkeys(encoded))
-        scores: dict[Encoded, list[float]] = {}
-        with progress_bar(label, len(distinct), "solution") as bar:
-            for indices in token_batches([item.tokens for item in distinct], _TOKENS_PER_PASS):
-                batch = [distinct[index] for index in indices]
-                flat = iter(log_odds(self.model, self.model, batch).sigmoid().tolist())
-                scores |= {item: list(islice(flat, len(item.read_at))) for item in batch}
-                bar.update(len(batch))
-        return [list(scores[item]) for item in encoded]
-
-    def _encode_whole(self, questions: Sequence[str], solutions: Sequence[Sequence[str]]) -> list[Encoded]:
-        if any(isinstance(steps, str) for steps in solutions):
-            raise TypeError("Each solution must be a list of steps, not one string.")
-        encoded = [self.encode(question, steps) for question, steps in zip(questions, solutions, strict=True)]
-        for question, item in zip(questions, encoded, strict=True):
-            if not self.fits(item):
-                raise InputError(
-                    f"A solution to {question[:60]!r} has {len(item.tokens)} tokens, but the "
-                    f"{self.kind.upper()} reads at most {self.max_length}, so its end would go unscored. "
-                    f"Train with a higher {self.kind}.max_length, or shorten the responses."
-                )
+        """The one sequence that is read for a solution. A single-step PRM has several: see `passes`."""
+        ((encoded,),) = self.passes([question], [steps])
         return encoded
 
     @abstractmethod
-    def _read_at(self, ends: list[int]) -> tuple[int, ...]:
-        """Where to read, given the last token of the question and of each step."""
+    def passes(self, questions: Sequence[str], solutions: Solutions) -> list[Passes]:
+        """What is read for each solution."""
+
+    def fits(self, passes: Passes) -> bool:
+        return self.max_length is None or all(len(item.tokens) <= self.max_length for item in passes)
+
+    def targets(self, solution: LabelledSolution) -> tuple[float | None, ...]:
+        """What the model should give at each place where it is read."""
+        is_hard = self.form.hard_labels
+        return tuple(None if x is None else float(x >= EVEN if is_hard else x) for x in self._labels(solution))
+
+    @torch.no_grad()
+    def log_odds(self, encoded: Sequence[Encoded], label: str | None = None) -> list[list[float]]:
+        """The network's output at each place read, before calibration. Equal sequences are computed once."""
+        self.model.eval()
+        distinct = [item for item in dict.fromkeys(encoded) if item.read_at]
+        batches = token_batches([item.tokens for item in distinct], _TOKENS_PER_PASS)
+        outputs = []
+        with progress_bar(label, len(distinct), "solution") as bar:
+            for indices in batches:
+                outputs.append(self.convention.log_odds(self.model, [distinct[index] for index in indices]))
+                bar.update(len(indices))
+        flat = iter(torch.cat(outputs).tolist() if outputs else ())
+        found = {distinct[index]: list(islice(flat, len(distinct[index].read_at))) for index in chain(*batches)}
+        return [list(found.get(item, ())) for item in encoded]
+
+    def probabilities(self, solutions: Sequence[Passes], label: str | None = None) -> list[list[float]]:
+        """For each solution, the calibrated score at each place read."""
+        rows = iter(self.log_odds(list(chain(*solutions)), label))
+        own = (chain(*islice(rows, len(passes))) for passes in solutions)
+        return [expit([self.form.calibration(value) for value in values]).tolist() for values in own]
+
+    def _score_whole(self, questions: Sequence[str], solutions: Solutions, label: str | None) -> list[list[float]]:
+        if isinstance(questions, str) or any(isinstance(steps, str) for steps in solutions):
+            raise TypeError("Give a list of questions, and each solution as a list of steps, not as one string.")
+        encoded = self.passes(questions, solutions)
+        for question, passes in zip(questions, encoded, strict=True):
+            if not self.fits(passes):
+                raise InputError(
+                    f"A solution to {question[:60]!r} has {max(len(item.tokens) for item in passes)} tokens, but "
+                    f"the {self.kind.upper()} reads at most {self.max_length}, so its end would go unscored. "
+                    f"Train with a higher {self.kind}.max_length, or shorten the responses."
+                )
+        return self.probabilities(encoded, label)
+
+    @abstractmethod
+    def _labels(self, solution: LabelledSolution) -> tuple[float | None, ...]:
+        """The solution's labels that this kind of model learns."""
 
 
 class PRM(RewardModel):
-    """Scores each step, having read the question and all earlier steps."""
+    """Scores each step, having read the question and all earlier steps, or in the single-step form nothing else."""
 
     kind = "prm"
 
-    def score(
-        self, questions: Sequence[str], solutions: Sequence[Sequence[str]], label: str | None = None
-    ) -> list[list[float]]:
+    def score(self, questions: Sequence[str], solutions: Solutions, label: str | None = None) -> list[list[float]]:
         """For each solution, the probability that each of its steps is right. A `label` shows a progress bar."""
-        return self.probabilities(self._encode_whole(questions, solutions), label)
+        return self._score_whole(questions, solutions, label)
 
-    def targets(self, solution: LabelledSolution) -> tuple[float | None, ...]:
+    def passes(self, questions: Sequence[str], solutions: Solutions) -> list[Passes]:
+        if not self.form.context:
+            return self.convention.encode_apart(solutions)
+        return [(item,) for item in self.convention.encode(questions, solutions)]
+
+    def _labels(self, solution: LabelledSolution) -> tuple[float | None, ...]:
         return solution.labels
-
-    def _read_at(self, ends: list[int]) -> tuple[int, ...]:
-        return tuple(ends[1:])
 
 
 class ORM(RewardModel):
@@ -135,21 +155,13 @@ class ORM(RewardModel):
 
     kind = "orm"
 
-    def score(
-        self, questions: Sequence[str], solutions: Sequence[Sequence[str]], label: str | None = None
-    ) -> list[float]:
+    def score(self, questions: Sequence[str], solutions: Solutions, label: str | None = None) -> list[float]:
         """For each solution, the probability that its answer is right. A `label` shows a progress bar."""
-        return [scores[0] for scores in self.probabilities(self._encode_whole(questions, solutions), label)]
+        return [scores[0] for scores in self._score_whole(questions, solutions, label)]
 
-    def targets(self, solution: LabelledSolution) -> tuple[float | None, ...]:
+    def passes(self, questions: Sequence[str], solutions: Solutions) -> list[Passes]:
+        encoded = self.convention.encode(questions, solutions)
+        return [(Encoded(item.tokens, (len(item.tokens) - 1,)),) for item in encoded]
+
+    def _labels(self, solution: LabelledSolution) -> tuple[float | None, ...]:
         return (solution.outcome,)
-
-    def _read_at(self, ends: list[int]) -> tuple[int, ...]:
-        return (ends[-1],)
-
-
-def log_odds(wrapped: nn.Module, model: PreTrainedModel, batch: Sequence[Encoded]) -> Tensor:
-    """The logit of "right" at each place read, in order. `wrapped` is the model as it is to be called. -> [N]."""
-    inputs, index = batch_inputs(model, [item.tokens for item in batch], [item.read_at for item in batch])
-    logits = wrapped(**inputs).logits.flatten(0, 1)[index].float()
-    return logits[:, 1] - logits[:, 0]

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from rewards.models import ORM, PRM
+from rewards.loading import named_prm
+from rewards.models import ORM
 from rewards.scorers import aggregate
 from stepward.config import Config, FormatConfig
 from stepward.errors import InputError
@@ -17,12 +18,13 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
     """Print each row with its scores. Those of a model that is neither named nor in the run are null."""
     rows = rows_of(file)
     questions, solutions = [_question(row) for row in rows], [_steps(row, config.format) for row in rows]
-    prm, orm = prm or _trained(folder / "prm"), orm or _trained(folder / "orm")
+    prm = prm or config.prm.trained or _trained(folder / "prm")
+    orm = orm or config.orm.trained or _trained(folder / "orm")
     if prm is None and orm is None:
         raise InputError(f"{folder} has no reward model. Name a trained run with --run_dir, or --prm and --orm.")
     added: list[dict[str, Any]] = [dict.fromkeys(("step_scores", "prm_score", "orm_score")) for _ in rows]
     if prm is not None:
-        step_scorer = PRM.load(prm, config.precision)
+        step_scorer = named_prm(prm, config)
         for fields, scores in zip(added, step_scorer.score(questions, solutions, "score: prm"), strict=True):
             fields.update(step_scores=scores, prm_score=aggregate(scores, config.select.aggregate))
     if orm is not None:

@@ -1,73 +1,113 @@
-"""The `train-prm`, `train-orm` and `evaluate` stages."""
+"""The `train-prm` and `train-orm` stages."""
 
+import logging
+from dataclasses import asdict, replace
 from typing import Any
 
 from peft import get_peft_model
+from torch import nn
 from transformers import AutoModelForTokenClassification, TrainingArguments, set_seed
 
+from rewards.form import EVEN, Calibration, Form
+from rewards.label_splits import Labelled, fingerprints, split_held_out, split_validation
 from rewards.models import ORM, PRM, RewardModel
-from rewards.training import RewardModelTrainer, labelled_examples
+from rewards.training.examples import Family, labelled_families, targets_of
+from rewards.training.loss import Weights
+from rewards.training.trainer import RewardModelTrainer
+from rewards.training.validation import LEAST_OF_A_CLASS, BestCheckpoint, can_validate
 from stepward.config import RewardModelConfig
 from stepward.errors import InputError
 from stepward.models import load_model, load_tokenizer, peft_config, training_dtype
-from stepward.records import LabelledSolution
 from stepward.run import Run
-from stepward.splits import held_out_questions, question_key
 from stepward.training import fit, one_device_a_process, supervised_arguments
+
+logger = logging.getLogger(__name__)
 
 
 def train_prm(run: Run) -> dict[str, Any]:
-    return _train(run, PRM, run.config.prm)
+    return _train(run, PRM, run.config.prm, run.config.prm.context)
 
 
 def train_orm(run: Run) -> dict[str, Any]:
     return _train(run, ORM, run.config.orm)
 
 
-def _labels(run: Run, held_out: bool) -> list[LabelledSolution]:
-    solutions, data = run.read("labels.jsonl", LabelledSolution), run.config.data
-    aside = held_out_questions((solution.question for solution in solutions), data.holdout, data.seed)
-    return [solution for solution in solutions if (question_key(solution.question) in aside) == held_out]
-
-
-def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig) -> dict[str, Any]:
+def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig, context: bool = True) -> dict[str, Any]:
     stage, folder = f"train-{kind.kind}", run.folder / kind.kind
-    solutions = _labels(run, held_out=False)
+    solutions = [solution for solution in split_held_out(run)[0] if solution.made is None or config.made_weight]
     set_seed(run.seed(stage))
+    form = Form(template=config.template, separator=config.separator, context=context, hard_labels=config.hard_labels)
+    model = _untrained(run, kind, config, form)
+    training, validation, too_long = _families(model, solutions, config, run.config.data.seed)
+    weights = Weights.of(training, config.class_weights, config.made_weight)
+
+    tuned = _with_adapter(model.model, config)
+    values = supervised_arguments(config, folder, run.seed(stage), run.dtype)
+    arguments = TrainingArguments(**values, data_seed=run.seed("reward models"), remove_unused_columns=False)
+    trainer = RewardModelTrainer(model, tuned, one_device_a_process(arguments), training, weights)
+    chooser = BestCheckpoint(model, validation, config.eval_steps, run.dtype, weights.bias, config.threshold)
+    if can_validate(validation):
+        trainer.add_callback(chooser)
+    elif config.validation_share:
+        message = "%s: validation has fewer than %d labels of a class, so the last checkpoint is kept, uncalibrated."
+        logger.warning(message, stage, LEAST_OF_A_CLASS)
+    result = fit(trainer, stage)
+
+    if best := chooser.best:
+        model.form = replace(form, calibration=best.calibration, threshold=best.threshold)
+    else:
+        threshold = EVEN if config.threshold is None else config.threshold
+        model.form = replace(form, calibration=Calibration(shift=-weights.bias), threshold=threshold)
+    if trainer.is_world_process_zero():
+        model.model = tuned.float().merge_and_unload() if config.use_peft else tuned
+        model.seen = fingerprints(solutions)
+        model.save(folder)
+    figures = {"examples": len(training), "made": len(targets_of(training, made=True)), "too_long": too_long}
+    figures |= result | {"best_step": best.step if best else None, "threshold": model.threshold}
+    return {f"train_{kind.kind}": figures | {"validation": [asdict(check) for check in chooser.checks]}}
+
+
+def _untrained(run: Run, kind: type[RewardModel], config: RewardModelConfig, form: Form) -> RewardModel:
     own_start = config.model_name_or_path
     name, revision = (own_start, config.model_revision) if own_start else run.generator_source
-    network = load_model(
-        name,
-        training_dtype(config, run.dtype),
-        revision,
-        AutoModelForTokenClassification,
-        num_labels=2,
-        classifier_dropout=0.0,
-    )
-    model = kind(network, load_tokenizer(name, revision), config.max_length)
-    examples = labelled_examples(model, solutions)
-    _require_two_classes(kind.kind, {target for example in examples for target in example.targets})
+    dtype = training_dtype(config, run.dtype)
+    network = load_model(name, dtype, revision, AutoModelForTokenClassification, num_labels=2, classifier_dropout=0.0)
+    return kind(network, load_tokenizer(name, revision), config.max_length, form)
 
+
+def _with_adapter(network: nn.Module, config: RewardModelConfig) -> Any:
     adapter = peft_config(config, "TOKEN_CLS")
-    arguments = supervised_arguments(config, folder, run.seed(stage), run.dtype)
     tuned = get_peft_model(network, adapter) if adapter else network
     for weight in tuned.parameters():
         if weight.requires_grad:  # beside an adapter, the head has come in the backbone's precision
             weight.data = weight.data.float()
-    trainer = RewardModelTrainer(
-        tuned, one_device_a_process(TrainingArguments(**arguments, remove_unused_columns=False)), examples
-    )
-    result = fit(trainer, stage)
-    if trainer.is_world_process_zero():
-        model.model = tuned.float().merge_and_unload() if adapter else network
-        model.save(folder)
-    return {f"train_{kind.kind}": {"examples": len(examples), **result}}
+    return tuned
 
 
-def _require_two_classes(kind: str, targets: set[float]) -> None:
-    if len(targets) < 2:
-        found = f"every label is {min(targets):g}" if targets else "no solution has a label and fits"
-        raise InputError(
-            f"The {kind.upper()} has nothing to learn: {found}. Raise generate.num_samples or "
-            f"{kind}.max_length, or use problems that the generator solves only some of the time."
-        )
+def _families(
+    model: RewardModel, solutions: Labelled, config: RewardModelConfig, seed: int
+) -> tuple[list[Family], list[Family], int]:
+    """For training, for validation, and how many solutions were too long."""
+    parts = split_validation(solutions, config.validation_share, config.validation_limit, seed)
+    (training, long_training), (validation, long_validation) = (labelled_families(model, part) for part in parts)
+    if len(set(targets_of(training))) < 2:  # training cannot spare the validation problems
+        training, validation = training + validation, []
+    too_long = long_training + long_validation
+    _require_two_classes(model.kind, set(targets_of(training)), too_long)
+    return training, validation, too_long
+
+
+def _require_two_classes(kind: str, targets: set[float], too_long: int) -> None:
+    """Made negatives do not count: a model that knows only those would pass every real slip."""
+    if len(targets) > 1:
+        return
+    if not targets:
+        found, remedy = "no solution has a label and fits", "Choose a label.labeller that can judge these problems"
+    elif min(targets) >= EVEN:
+        found = f"every real label is {min(targets):g}"
+        remedy = "Raise generate.num_samples or sampling.temperature, or add harder problems"
+    else:
+        found = f"every real label is {min(targets):g}"
+        remedy = "Raise generate.num_samples, or use a stronger generator or easier problems"
+    longer = f" Raise {kind}.max_length too: {too_long} solutions are longer." if too_long else ""
+    raise InputError(f"The {kind.upper()} has nothing to learn: {found}. {remedy}.{longer}")

@@ -1,31 +1,41 @@
-"""The `evaluate` stage."""
+"""The `evaluate` stage. It only measures: each model keeps the threshold and the calibration that it came with."""
 
 from typing import Any
 
-from rewards.metrics import classification_metrics
-from rewards.models import ORM, PRM, RewardModel
-from rewards.stages import _labels
-from rewards.training import labelled_examples
-from stepward.records import LabelledSolution
+from rewards.evaluation.measures import Evaluator
+from rewards.evaluation.probe import Borrowed, read_foreign_steps
+from rewards.label_splits import Labelled, fingerprints, split_held_out
+from rewards.loading import check_trained, load_orm, load_prm
+from stepward.files import write_json
+from stepward.machine import processes
+from stepward.readers import read_labels
 from stepward.run import Run
 
 
 def check(run: Run) -> None:
-    pass
+    _read_sources(run)
+    check_trained(run)
 
 
 def evaluate(run: Run) -> dict[str, Any]:
-    """Both models' metrics on the held-out problems. Made negatives are easy, and are reported apart."""
-    held_out = _labels(run, held_out=True)
-    results = {}
-    for kind in (PRM, ORM):
-        model = kind.load(run.folder / kind.kind, run.config.precision)
-        real, made = (_measure(model, [s for s in held_out if bool(s.made) == flag]) for flag in (False, True))
-        results[kind.kind] = real | {"made": {"accuracy": made["accuracy"], "count": made["count"]}}
+    """Both models' figures on the held-out problems, and on each of evaluate.files."""
+    (learned, held_out), (files, foreign) = split_held_out(run), _read_sources(run)
+    results, curves = {}, {}
+    for kind, load in {"prm": load_prm, "orm": load_orm}.items():
+        model = load(run)
+        # The run's own labels stand in for the list of problems that a model of format 1 lacks.
+        seen = model.seen if getattr(run.config, kind).trained else model.seen or fingerprints(learned)
+        measure = Evaluator(model, seen, foreign, run.config.evaluate.probe_limit, run.seed("evaluate"))
+        own = measure(held_out, f"evaluate: {kind}")
+        others = {name: measure(labels, f"evaluate: {kind} on {name}").figures for name, labels in files.items()}
+        results[kind], curves[kind] = own.figures | {"files": others}, own.curves
+        del model, measure  # one model at a time
+    if processes().is_main_process:
+        write_json(run.folder / "evaluation.json", curves)
     return results
 
 
-def _measure(model: RewardModel, solutions: list[LabelledSolution]) -> dict[str, Any]:
-    examples = labelled_examples(model, solutions)
-    scores = [score for own in model.probabilities(examples, f"evaluate: {model.kind}") for score in own]
-    return classification_metrics([target for example in examples for target in example.targets], scores)
+def _read_sources(run: Run) -> tuple[dict[str, Labelled], list[Borrowed]]:
+    config = run.config.evaluate
+    foreign = read_foreign_steps(config.foreign_steps) if config.foreign_steps else []
+    return {name: read_labels(name) for name in config.files}, foreign

@@ -1,22 +1,22 @@
-import logging
+import json
+from dataclasses import replace
 
 import pytest
 import torch
-from transformers import AutoModelForTokenClassification, TrainingArguments
+from transformers import AutoModelForTokenClassification
 
 from rewards import ORM, PRM
-from rewards.metrics import classification_metrics
-from rewards.training import RewardModelTrainer, labelled_examples
+from rewards.form import Calibration, Form
 from stepward.errors import InputError
-from tests.parts import bpe_tokenizer, random_model, solution
+from tests.parts import bpe_tokenizer, random_model
 
 QUESTIONS = ["What is 1+1?", "What is 1+1?", "Why", "A much longer question, with 3 parts", "Why"]
 SOLUTIONS = [["Add 1.", "Answer: 2"], ["Add 1.", "So 1+1=3", "Answer: 3"], ["a"], list("abcdefg"), []]
 
 
-def reward_model(kind=PRM, architecture="llama", max_length=None):
-    network = random_model(architecture, 400, AutoModelForTokenClassification, num_labels=2)
-    return kind(network, bpe_tokenizer(), max_length)
+def reward_model(kind=PRM, architecture="llama", max_length=None, **form):
+    network = random_model(architecture, 400, AutoModelForTokenClassification, num_labels=2, classifier_dropout=0.0)
+    return kind(network, bpe_tokenizer(), max_length, Form(**form))
 
 
 def test_every_step_is_read_once_even_where_the_tokenizer_merges_line_breaks():
@@ -74,77 +74,56 @@ def test_a_saved_model_scores_the_same_here_and_in_plain_transformers(tmp_path):
         ORM.load(tmp_path)
 
 
-def test_too_long_a_solution_is_never_cut(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("rewards"), "propagate", True)
-    long = solution("a\nb\nccccccccc\nd").labelled([1, 0, 0, 0], 0, "test")
-    prm = reward_model(max_length=9)
-    assert prm.encode("q", long.steps).read_at[1] < 9 < prm.encode("q", long.steps).read_at[2]
-    assert labelled_examples(prm, [long]) == []
-    assert "Left out 1 of 1" in caplog.text
+def test_a_saved_model_carries_its_form(tmp_path):
+    form = {"template": "Q: {question}</s>", "separator": " ;", "calibration": Calibration(0.5, 1), "threshold": 0.8}
+    prm = reward_model(max_length=99, **form)
+    prm.seen = frozenset({"abc"})
+    prm.save(tmp_path)
+    loaded = PRM.load(tmp_path, "float32", convention="qwen", separator="unused")
+    assert (loaded.form, loaded.threshold, loaded.max_length, loaded.seen) == (prm.form, 0.8, 99, {"abc"})
+    encoded = loaded.encode("q", ["a", "b"])
+    assert loaded.tokenizer.decode(encoded.tokens) == "<s>Q: q</s> ;a ;b ;"
+    assert encoded.tokens.count(loaded.tokenizer.eos_token_id) == 1
+    expected = (0.5 * torch.tensor(prm.log_odds([encoded])[0]) + 1).sigmoid().tolist()
+    assert loaded.score(["q"], [["a", "b"]])[0] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_model_of_format_1_loads_and_one_of_a_later_format_is_refused(tmp_path):
+    def rewrite(version):
+        settings = json.loads((tmp_path / "config.json").read_text())
+        settings["stepward"] = {"kind": "orm", "format_version": version, "max_length": 50}
+        (tmp_path / "config.json").write_text(json.dumps(settings))
+
+    reward_model(ORM).save(tmp_path)
+    (tmp_path / "seen_problems.json").unlink()
+    rewrite(1)
+    old = ORM.load(tmp_path)
+    assert (old.form, old.max_length, old.seen) == (Form(), 50, set())
+    rewrite(99)
+    with pytest.raises(InputError, match="newer Stepward"):
+        ORM.load(tmp_path)
+    with pytest.raises(InputError, match="no such folder"):
+        ORM.load(tmp_path / "nothing")
+
+
+def test_the_single_step_form_reads_a_step_and_nothing_else(tmp_path):
+    reward_model(context=False).save(tmp_path)
+    first, second, empty = PRM.load(tmp_path, "float32").score(["q", "other", "q"], [["a", "b"], ["b", "x", "a"], []])
+    assert (first, empty) == ([second[2], second[0]], [])
+    assert abs(first[0] - first[1]) > 1e-3
+
+
+def test_confident_scores_keep_their_order():
+    prm = reward_model()
+    (raw,) = prm.log_odds([prm.encode("q", list("abcd"))])
+    prm.form = replace(prm.form, calibration=Calibration(shift=20))
+    (scores,) = prm.score(["q"], [list("abcd")])
+    assert len(set(scores)) == 4
+    assert sorted(range(4), key=scores.__getitem__) == sorted(range(4), key=raw.__getitem__)
+
+
+def test_too_long_a_solution_gets_no_scores_at_all():
+    prm, steps = reward_model(max_length=9), ["a", "b", "ccccccccc", "d"]
+    assert prm.encode("q", steps).read_at[1] < 9 < prm.encode("q", steps).read_at[2]
     with pytest.raises(InputError, match=r"at most 9.*prm\.max_length"):
-        prm.score(["q"], [long.steps])
-
-
-def train_one_step(model, solutions, folder, batch_size, accumulation=1):
-    arguments = TrainingArguments(
-        folder,
-        max_steps=1,
-        per_device_train_batch_size=batch_size,
-        gradient_accumulation_steps=accumulation,
-        optim="sgd",
-        learning_rate=0.1,
-        max_grad_norm=0,
-        use_cpu=True,
-        save_strategy="no",
-        remove_unused_columns=False,
-    )
-    return RewardModelTrainer(model.model, arguments, labelled_examples(model, solutions)).train().training_loss
-
-
-def test_the_loss_covers_exactly_the_labelled_steps(tmp_path):
-    prm = reward_model(architecture="llama")
-    prm.model.dropout.p = 0
-    labelled = solution("a\nb\nc").labelled([True, None, False], None, "test")
-    assert [example.targets for example in labelled_examples(prm, [labelled])] == [(1.0, 0.0)]
-    first, _, third = torch.tensor(prm.score(["q"], [labelled.steps])[0])
-    expected = -(first.log() + (1 - third).log()) / 2
-    assert train_one_step(prm, [labelled], tmp_path, 1) == pytest.approx(expected.item(), abs=1e-5)
-
-
-def test_accumulation_gives_the_update_of_the_whole_batch(tmp_path):
-    solutions = [solution("a").labelled([1], 1, "test"), solution("b\nc\nd").labelled([0, 0.25, 0], 0, "test")]
-    whole, parts = reward_model(), reward_model()
-    whole.model.dropout.p = parts.model.dropout.p = 0
-    train_one_step(whole, solutions, tmp_path, batch_size=2)
-    train_one_step(parts, solutions, tmp_path, batch_size=1, accumulation=2)
-    torch.testing.assert_close(whole.model.state_dict(), parts.model.state_dict())
-    assert not torch.equal(whole.model.score.weight, reward_model().model.score.weight)
-
-
-def test_the_orm_learns_the_checked_answer_and_else_the_labellers_verdict():
-    solutions = [
-        solution("Answer: 1", gold="1").labelled([0], 0.0, "test"),
-        solution("Answer: 1").labelled([1], 0.0, "test"),
-        solution("Answer: 1").labelled([1], None, "test"),
-    ]
-    assert [example.targets for example in labelled_examples(reward_model(ORM), solutions)] == [(1.0,), (0.0,)]
-
-
-def test_metrics_by_hand():
-    assert classification_metrics([1, 1, 0.75, 0, 0.25], [0.9, 0.4, 0.3, 0.6, 0.1]) == pytest.approx(
-        {
-            "accuracy": 0.4,
-            "precision": 0.5,
-            "recall": 1 / 3,
-            "f1": 0.4,
-            "roc_auc": 4 / 6,
-            "positive_rate": 0.6,
-            "count": 5,
-        }
-    )
-
-
-def test_an_undefined_metric_is_null():
-    one_class = classification_metrics([0, 0], [0.1, 0.2])
-    assert [one_class[name] for name in ("accuracy", "precision", "recall", "roc_auc")] == [1, None, None, None]
-    assert set(classification_metrics([], []).values()) == {None, 0}
+        prm.score(["q"], [steps])

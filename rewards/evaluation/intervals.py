@@ -1,0 +1,46 @@
+"""95% intervals by resampling whole problems, since the labels of one problem are not independent."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from rewards.calibration import Array
+from rewards.form import EVEN
+from stepward.splits import question_key
+
+_RESAMPLES = 1000
+Figures = Callable[[Array], dict[str, float]]  # from how often each item counts; NaN where undefined
+
+
+def resampled_intervals(figures: Figures, questions: Iterable[str], seed: int) -> dict[str, list[float]]:
+    """Percentile intervals. `questions` has each item's problem. A figure that is mostly undefined has none."""
+    keys, problems = np.unique([question_key(question) for question in questions], return_inverse=True)
+    if len(keys) < 2:
+        return {}
+    rng, chances = np.random.default_rng(seed), np.full(len(keys), 1 / len(keys))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        draws = [figures(rng.multinomial(len(keys), chances)[problems].astype(float)) for _ in range(_RESAMPLES)]
+    values = {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
+    return {
+        name: np.nanquantile(own, [0.025, 0.975]).tolist() for name, own in values.items() if np.isnan(own).mean() < 0.5
+    }
+
+
+def weighted_metrics(labels: Sequence[float], scores: Sequence[float], threshold: float) -> Figures:
+    """scikit-learn's metrics with `sample_weight`. Sorting only once makes a thousand calls affordable."""
+    is_right, passes = np.greater_equal(labels, EVEN), np.greater_equal(scores, threshold)
+    cells, ranks = 2 * is_right + passes, np.unique(scores, return_inverse=True)[1]
+
+    def figures(weights: Array) -> dict[str, float]:
+        caught, missed, doubted, passed = np.bincount(cells, weights, minlength=4)
+        right, wrong = np.bincount(ranks, weights * is_right), np.bincount(ranks, weights * ~is_right)
+        return {
+            "accuracy": (passed + caught) / weights.sum(),
+            "precision": passed / (passed + missed),
+            "recall": passed / (passed + doubted),
+            "f1": 2 * passed / (2 * passed + missed + doubted),
+            "roc_auc": right @ (wrong.cumsum() - wrong / 2) / (right.sum() * wrong.sum()),
+            "balanced_accuracy": (passed / right.sum() + caught / wrong.sum()) / 2,
+        }
+
+    return figures

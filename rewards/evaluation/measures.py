@@ -1,0 +1,76 @@
+"""All figures of one reward model on one set of labels."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from rewards.evaluation.cautions import cautions
+from rewards.evaluation.first_error import first_error_figures, scores_by_distance
+from rewards.evaluation.intervals import resampled_intervals, weighted_metrics
+from rewards.evaluation.probe import Borrowed, probes
+from rewards.evaluation.scored import Scored, score_groups
+from rewards.form import EVEN
+from rewards.label_splits import fingerprint
+from rewards.metrics import calibration_curve, calibration_error, classification_metrics, roc_points
+from rewards.models import PRM, RewardModel
+from stepward.records import LabelledSolution
+from stepward.splits import question_key
+
+
+@dataclass(frozen=True)
+class Measures:
+    figures: dict[str, Any]  # for summary.json
+    curves: dict[str, Any]  # for evaluation.json
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    model: RewardModel
+    seen: Collection[str]  # fingerprints of the problems to leave out
+    foreign: Sequence[Borrowed] = ()
+    probe_limit: int = 1000
+    seed: int = 0
+
+    def __call__(self, solutions: Sequence[LabelledSolution], label: str | None = None) -> Measures:
+        """Made negatives and the probe's steps are reported apart, and enter no other figure."""
+        model, is_prm = self.model, isinstance(self.model, PRM)
+        labelled = [s for s in solutions if any(target is not None for target in model.targets(s))]
+        unseen = [s for s in labelled if fingerprint(s.question) not in self.seen]
+        real = [s for s in unseen if s.made is None]
+        foreign = [step for step in self.foreign if fingerprint(step.question) not in self.seen]
+        bad = probes(real, foreign, self.probe_limit, self.seed) if is_prm else []
+        scored, made, probed = score_groups(model, [real, [s for s in unseen if s.made is not None], bad], label)
+
+        labels, scores = ([pair[side] for item in scored for pair in item.known] for side in (0, 1))
+        questions = [item.solution.question for item in scored for _ in item.known]
+        figures: dict[str, Any] = classification_metrics(labels, scores, model.threshold)
+        figures |= {
+            "problems": len(set(map(question_key, questions))),
+            "intervals": resampled_intervals(weighted_metrics(labels, scores, model.threshold), questions, self.seed),
+            "calibration_error": calibration_error(labels, scores),
+            "threshold": model.threshold,
+            "overlap": sum(s.made is None for s in labelled) - len(real),
+            "too_long": len(real) - len(scored),
+            "made": {kind: _share("accuracy", [not x for x in own]) for kind, own in self._passed(made).items()},
+        }
+        if is_prm:
+            right = [score >= model.threshold for x, score in zip(labels, scores, strict=True) if x >= EVEN]
+            passed = self._passed(probed) | {"real_right": right}
+            figures["first_error"] = first_error_figures(scored, model.threshold, self.seed)
+            figures["by_distance"] = scores_by_distance(scored)
+            figures["probe"] = {kind: _share("passed", own) for kind, own in passed.items()}
+        figures["warnings"] = list(cautions(figures, model.kind))
+        return Measures(figures, {"roc": roc_points(labels, scores), "calibration": calibration_curve(labels, scores)})
+
+    def _passed(self, made: Sequence[Scored]) -> dict[str, list[bool]]:
+        """By kind, whether each made negative passes."""
+        passed = defaultdict(list)
+        for item in made:
+            passed[str(item.solution.made)] += [score >= self.model.threshold for x, score in item.known if x < EVEN]
+        return dict(passed)
+
+
+def _share(name: str, verdicts: Sequence[bool]) -> dict[str, float | None]:
+    return {name: fmean(verdicts) if verdicts else None, "count": len(verdicts)}

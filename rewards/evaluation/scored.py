@@ -1,0 +1,41 @@
+"""Labelled solutions with a reward model's scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rewards.models import RewardModel
+from stepward.machine import spread
+from stepward.records import LabelledSolution
+
+
+@dataclass(frozen=True)
+class Scored:
+    solution: LabelledSolution
+    targets: tuple[float | None, ...]  # one for each step, or one for the outcome
+    scores: tuple[float, ...]
+
+    @property
+    def known(self) -> list[tuple[float, float]]:
+        """(label, score) wherever there is a label."""
+        return [(target, score) for target, score in zip(self.targets, self.scores, strict=True) if target is not None]
+
+
+def score_groups(
+    model: RewardModel, groups: Sequence[Sequence[LabelledSolution]], label: str | None = None
+) -> list[list[Scored]]:
+    """Each group's solutions, without those that are too long. The processes share the work.
+
+    All groups go in one call, ordered by question, so that a beginning which they share is computed once.
+    """
+
+    def score(part: Sequence[tuple[str, tuple[str, ...]]]) -> list[list[float] | None]:
+        encoded = model.passes([question for question, _ in part], [steps for _, steps in part])
+        scores = iter(model.probabilities([passes for passes in encoded if model.fits(passes)], label))
+        return [next(scores) if model.fits(passes) else None for passes in encoded]
+
+    texts = sorted({(solution.question, solution.steps) for group in groups for solution in group})
+    found = {text: tuple(own) for text, own in zip(texts, spread(score, texts), strict=True) if own is not None}
+    return [
+        [Scored(s, model.targets(s), found[s.question, s.steps]) for s in group if (s.question, s.steps) in found]
+        for group in groups
+    ]

@@ -1,0 +1,40 @@
+"""A run's labels in three sets with no problem in common: training, validation and held out."""
+
+from collections.abc import Collection, Sequence
+
+from stepward.records import LabelledSolution
+from stepward.run import Run
+from stepward.seeds import derive_seed
+from stepward.splits import held_out_questions, question_key
+
+Labelled = list[LabelledSolution]
+
+
+def split_held_out(run: Run) -> tuple[Labelled, Labelled]:
+    """What the reward models may learn from, and what `evaluate` reports on."""
+    solutions, data = run.read("labels.jsonl", LabelledSolution), run.config.data
+    aside = held_out_questions((solution.question for solution in solutions), data.holdout, data.seed)
+    return _split(solutions, aside)
+
+
+def split_validation(solutions: Labelled, share: float, limit: int, seed: int) -> tuple[Labelled, Labelled]:
+    """Training and validation solutions. At least one problem stays for training."""
+    keys = {question_key(solution.question) for solution in solutions}
+    count = min(round(share * len(keys)), limit, len(keys) - 1)
+    return _split(solutions, set(sorted(keys, key=lambda key: derive_seed(seed, "validation", key))[:count]))
+
+
+def fingerprint(question: str) -> str:
+    """Stands for a problem in a saved model, which should not give away its training data."""
+    return f"{derive_seed(question_key(question)):014x}"
+
+
+def fingerprints(solutions: Sequence[LabelledSolution]) -> frozenset[str]:
+    return frozenset(map(fingerprint, {solution.question for solution in solutions}))
+
+
+def _split(solutions: Labelled, aside: Collection[str]) -> tuple[Labelled, Labelled]:
+    parts: tuple[Labelled, Labelled] = ([], [])
+    for solution in solutions:
+        parts[question_key(solution.question) in aside].append(solution)
+    return parts

@@ -1,0 +1,75 @@
+"""Labelled solutions as a reward model learns them."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from operator import eq
+
+from rewards.conventions import Encoded
+from rewards.form import EVEN
+from rewards.models import Passes, RewardModel
+from stepward.records import LabelledSolution
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example(Encoded):
+    """A sequence that is read only where it has a label, and ends at the last one."""
+
+    targets: tuple[float, ...]
+    is_made: bool = False
+
+
+# A real solution and the negatives made from it. They share a batch, where their common beginning is computed once.
+Family = tuple[Example, ...]
+
+
+def labelled_families(model: RewardModel, solutions: Sequence[LabelledSolution]) -> tuple[list[Family], int]:
+    """The families with a label for this model, and how many solutions were too long. Those are left out whole."""
+    encoded = model.passes([s.question for s in solutions], [s.steps for s in solutions])
+    families: dict[int, Family] = defaultdict(tuple)
+    too_long = 0
+    for solution, passes, source in zip(solutions, encoded, _sources(solutions), strict=True):
+        examples = tuple(_examples(passes, model.targets(solution), solution.made is not None))
+        if examples and model.fits(passes):
+            families[source] += examples
+        elif examples:
+            too_long += 1
+    if too_long:
+        message = "Left out %d of %d solutions that are longer than %s.max_length (%d tokens)."
+        logger.warning(message, too_long, len(solutions), model.kind, model.max_length)
+    return list(families.values()), too_long
+
+
+def targets_of(families: Sequence[Family], made: bool = False) -> list[float]:
+    return [target for family in families for item in family if item.is_made == made for target in item.targets]
+
+
+def _examples(passes: Passes, targets: Sequence[float | None], is_made: bool) -> Iterator[Example]:
+    # The right steps of a made row are those of its source, where they count already.
+    remaining = iter(None if target is None or (is_made and target >= EVEN) else target for target in targets)
+    for item in passes:
+        own = zip(item.read_at, islice(remaining, len(item.read_at)), strict=True)
+        if known := {at: target for at, target in own if target is not None}:
+            yield Example(item.tokens[: max(known) + 1], tuple(known), tuple(known.values()), is_made)
+
+
+def _sources(solutions: Sequence[LabelledSolution]) -> Iterator[int]:
+    """For a real solution its own index; for a made one, that of the real one which begins most like it."""
+    real, riders = defaultdict(list), [0] * len(solutions)
+    for index, solution in enumerate(solutions):
+        if solution.made is None:
+            real[solution.question].append(index)
+    for index, solution in enumerate(solutions):
+        others = [] if solution.made is None else real[solution.question]
+        fit = {other: (_shared_steps(solution, solutions[other]), -riders[other]) for other in others}
+        source = max(fit, key=fit.__getitem__, default=index)
+        riders[source] += 1
+        yield source
+
+
+def _shared_steps(first: LabelledSolution, second: LabelledSolution) -> int:
+    return sum(takewhile(bool, map(eq, first.steps, second.steps)))

@@ -1,0 +1,70 @@
+"""Tuning a loaded reward model a little further, on what the generator writes now."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, count, islice
+
+import torch
+from accelerate.utils import broadcast
+from torch import Tensor, nn
+
+from rewards.label_splits import fingerprints
+from rewards.models import RewardModel
+from rewards.training.examples import labelled_families
+from rewards.training.loss import Weights, summed_loss
+from stepward.machine import autocast
+from stepward.records import LabelledSolution
+
+
+def refresh(
+    model: RewardModel,
+    labelled: Sequence[LabelledSolution],
+    steps: int,
+    batch_size: int,
+    learning_rate: float,
+    seed: int,
+) -> None:
+    """Take `steps` steps of a new Adam on `batch_size` real solutions each, in place. Every process must call it.
+
+    The loss is that of the calibrated scores, so the calibration and the threshold keep their meaning.
+    """
+    families, _ = labelled_families(model, labelled)
+    if not families or not steps:
+        return
+    network, weights, dtype = model.model.eval(), Weights.of(families), model.model.dtype  # no dropout: no draws
+    rng, size = random.Random(seed), min(batch_size, len(families))
+    stream = chain.from_iterable(rng.sample(families, len(families)) for _ in count())
+    with torch.enable_grad(), _in_float32(network, seed) as tuned:
+        optimizer = torch.optim.Adam(tuned, learning_rate, fused=True)
+        for _ in range(steps):
+            with autocast(network.device, dtype):
+                loss = summed_loss(model, list(islice(stream, size)), weights) / size
+            loss.backward()
+            nn.utils.clip_grad_norm_(tuned, 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+        if not loss.isfinite():
+            raise FloatingPointError(f"The {model.kind.upper()} diverged in a refresh. Lower that learning rate.")
+    model.seen |= fingerprints(labelled)
+
+
+def round_at_random(weight: Tensor, generator: torch.Generator) -> Tensor:
+    """float32 to bfloat16, up or down so that the mean is kept. The nearest value would undo most small updates."""
+    noise = torch.randint(1 << 16, weight.shape, generator=generator, dtype=torch.int32, device=weight.device)
+    return ((weight.view(torch.int32) + noise) & -(1 << 16)).view(torch.float32).bfloat16()
+
+
+@contextmanager
+def _in_float32(network: nn.Module, seed: int) -> Iterator[list[nn.Parameter]]:
+    """The weights, ready to be tuned. They end in their old precision, so a saved model loads to the same bits."""
+    tuned = list(network.parameters())
+    before = [(weight.dtype, weight.requires_grad) for weight in tuned]
+    for weight in tuned:
+        weight.requires_grad_().data = weight.data.float()
+    yield tuned
+    generator = torch.Generator(tuned[0].device).manual_seed(seed)
+    for weight, (dtype, was_tuned) in zip(tuned, before, strict=True):
+        value = broadcast(weight.data)  # a GPU sums gradients in no fixed order, and the processes must not drift
+        weight.data = round_at_random(value, generator) if dtype == torch.bfloat16 else value.to(dtype)
+        weight.requires_grad_(was_tuned)

@@ -1,0 +1,104 @@
+"""What the validation problems choose: the checkpoint, its calibration and its threshold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+from transformers import TrainerCallback, TrainerControl, TrainerState
+
+from rewards.calibration import Array, best_threshold, cross_entropy, fit_calibration
+from rewards.form import EVEN, Calibration
+from rewards.models import RewardModel
+from rewards.training.examples import Family, targets_of
+from stepward.machine import autocast, spread
+
+LEAST_OF_A_CLASS = 5
+_LEAK_MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class Check:
+    """How a checkpoint does. All but `leak` comes from real labels alone."""
+
+    step: int
+    loss: float  # after calibration, so that neither class weights nor overconfidence decide
+    roc_auc: float
+    calibration: Calibration
+    threshold: float
+    leak: float | None  # how often a made negative passes, as a share of how often a real right label does
+
+    def beats(self, other: "Check", made_count: int) -> bool:
+        """The loss decides, unless one of the two lets clearly more made negatives pass."""
+        gap = 0.0 if self.leak is None or other.leak is None else other.leak - self.leak
+        if made_count and abs(gap) > _LEAK_MARGIN + made_count**-0.5:  # the second part is room for chance
+            return gap > 0
+        return self.loss <= other.loss
+
+
+def check(step: int, real: Array, labels: Array, made: Array, bias: float, threshold: float | None = None) -> Check:
+    """From the log-odds of the real labels and of the made negatives. A given threshold is kept."""
+    calibration, is_right = fit_calibration(real, labels, bias), labels >= EVEN
+    scores, made_scores = expit(calibration(real)), expit(calibration(made))
+    threshold = best_threshold(scores, labels) if threshold is None else threshold
+    leak = None
+    if len(made):
+        made_passed, right_passed = np.mean(made_scores >= threshold), np.mean(scores[is_right] >= threshold)
+        leak = float(made_passed / right_passed) if made_passed < right_passed else 1.0
+    loss = cross_entropy(calibration(real), labels)
+    return Check(step, loss, float(roc_auc_score(is_right, real)), calibration, threshold, leak)
+
+
+def can_validate(families: Sequence[Family]) -> bool:
+    verdicts = [target >= EVEN for target in targets_of(families)]
+    return min(verdicts.count(True), verdicts.count(False)) >= LEAST_OF_A_CLASS
+
+
+class BestCheckpoint(TrainerCallback):
+    """Validates every so many steps, and ends training on the best weights. Their one copy is in main memory."""
+
+    def __init__(
+        self,
+        model: RewardModel,
+        families: Sequence[Family],
+        every: float,
+        dtype: torch.dtype,
+        bias: float = 0.0,
+        threshold: float | None = None,
+    ) -> None:
+        self.model, self.examples = model, list(chain(*families))
+        self.every, self.dtype, self.bias, self.threshold = every, dtype, bias, threshold
+        self.labels = np.array(targets_of(families))
+        self.is_made = np.array([example.is_made for example in self.examples for _ in example.targets])
+        self.checks: list[Check] = []
+        self.best: Check | None = None
+        self._kept: list[torch.Tensor] = []
+
+    def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        step, last = state.global_step, state.max_steps
+        if step < last and step % int(self.every if self.every >= 1 else np.ceil(self.every * last)):
+            return
+        self.checks.append(found := self._check(step))
+        if self.best is None or found.beats(self.best, int(self.is_made.sum())):
+            self.best, self._kept = found, []
+            if step < last:
+                self._kept = [weight.detach().to("cpu", copy=True) for weight in self._tuned()]
+
+    @torch.no_grad()
+    def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+        for weight, kept in zip(self._tuned(), self._kept, strict=False):  # none are kept if the last is the best
+            weight.copy_(kept)
+
+    def _check(self, step: int) -> Check:
+        with autocast(self.model.model.device, self.dtype):
+            log_odds = np.concatenate(spread(self.model.log_odds, self.examples))
+        if not np.isfinite(log_odds).all():
+            raise FloatingPointError(f"The scores of the {self.model.kind.upper()} diverged. Lower its learning_rate.")
+        return check(step, log_odds[~self.is_made], self.labels, log_odds[self.is_made], self.bias, self.threshold)
+
+    def _tuned(self) -> list[torch.nn.Parameter]:
+        return [weight for weight in self.model.model.parameters() if weight.requires_grad]
