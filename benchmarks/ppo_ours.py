@@ -33,7 +33,8 @@ def train(work: w.Workload, separate_critic: bool) -> dict[str, Any]:
     )
     torch.manual_seed(0)
     scorer = load_model(w.MODEL, torch.float32, kind=AutoModelForTokenClassification, num_labels=2)
-    reward = Reward(RewardConfig(prm_weight=0, truncated="score"), orm=ORM(scorer.to(work.device), tokenizer))
+    orm: Any = ORM(scorer.to(work.device), tokenizer)
+    reward = Reward(RewardConfig(prm_weight=0, truncated="score"), orm=orm)
     result: dict[str, Any] = {}
     phases: dict[str, float] = {}
     with TemporaryDirectory() as folder:
@@ -42,7 +43,8 @@ def train(work: w.Workload, separate_critic: bool) -> dict[str, Any]:
             policy, tokenizer, reward, problems, config=config, output_dir=folder, form=work.form, precision="float32"
         )
         trainer.args.save_strategy = "no"
-        for name in ("roll_out", "reward", "collect", "learn"):
+        orm.score = _timed_calls(orm.score, phases, "reward")
+        for name in ("roll_out", "collect", "learn"):
             setattr(trainer, name, _timed_calls(getattr(trainer, name), phases, name))
         with w.timed(result):
             trainer.train()

@@ -6,11 +6,12 @@ from unittest.mock import patch
 
 import torch
 from datasets import Dataset
-from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from trl.experimental.ppo import PPOConfig, PPOTrainer, ppo_trainer
 
 from benchmarks import workload as w
 from stepward.machine import on_cpu
+from stepward.models import load_model
 from stepward.prompts import encode_prompt
 
 
@@ -25,10 +26,10 @@ def train(work: w.Workload, rows: int) -> dict[str, float]:
     tokenizer = AutoTokenizer.from_pretrained(w.MODEL, padding_side="left", pad_token="<|endoftext|>")
     prompts = [encode_prompt(problem.question, tokenizer, work.form) for problem in work.ppo_problems()]
     dataset = Dataset.from_dict({"input_ids": [prompt for prompt in prompts for _ in range(w.SAMPLES)]})
-    policy, reference = (AutoModelForCausalLM.from_pretrained(w.MODEL, dtype=torch.float32) for _ in range(2))
+    policy, reference = (load_model(w.MODEL, torch.float32) for _ in range(2))
     torch.manual_seed(0)
     scorer, critic = (
-        AutoModelForSequenceClassification.from_pretrained(w.MODEL, dtype=torch.float32, num_labels=1) for _ in range(2)
+        load_model(w.MODEL, torch.float32, kind=AutoModelForSequenceClassification, num_labels=1) for _ in range(2)
     )
     result: dict[str, float] = {}
     lengths: list[int] = []

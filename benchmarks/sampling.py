@@ -1,5 +1,6 @@
 """Our sampler, transformers' `generate`, and the matrix products that bound them both."""
 
+from collections.abc import Callable
 from statistics import median
 from typing import Any
 
@@ -64,11 +65,20 @@ def decode_step(work: Workload, rows: int) -> dict[str, float]:
     inputs = [torch.randn(rows, layer.in_features, dtype=work.dtype, device=work.device) for layer in layers]
     products: dict[str, float] = {}
     with sampling_weights(model, work.dtype, rows):
+        multiply = _recorded(lambda: [layer(states) for layer, states in zip(layers, inputs, strict=True)], work)
         for repeat in range(7):
             with timed(products, str(repeat)):
-                for layer, states in zip(layers, inputs, strict=True):
-                    layer(states)
+                multiply()
     return {"step_ms": 1000 * (stamps["96"] - stamps["32"]) / 64, "products_ms": 1000 * median(products.values())}
+
+
+def _recorded(function: Callable[[], object], work: Workload) -> Callable[[], object]:
+    """On a GPU as a graph, or it would be Python that is timed."""
+    if work.device.type != "cuda":
+        return function
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        function()
+    return graph.replay
 
 
 def _generator(work: Workload, response_length: int, rows: int) -> Generator:

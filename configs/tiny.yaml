@@ -31,15 +31,12 @@ label:
   labeller: exact
   bare_answers: 0.03
 
-# Both reward models start from the warmed-up generator.
-prm:
+# Both reward models start from the warmed-up generator, and get the same solutions and steps.
+prm: &reward_model
   learning_rate: 2.0e-3
-  max_steps: 1800  # it learns to spot a slip late, and PPO exploits a PRM that has not
+  max_steps: 1800  # the PRM learns to spot a slip late, and PPO exploits one that has not
   per_device_train_batch_size: 16
-orm:
-  learning_rate: 2.0e-3
-  max_steps: 1000
-  per_device_train_batch_size: 16
+orm: *reward_model
 
 ppo:
   total_episodes: 3840

@@ -68,8 +68,9 @@ class ActorCritic(nn.Module):
         self.critic = Critic(network.get_output_embeddings().weight.shape[1], backbone).to(network.device)
         if config.advantages == "group":  # the head stays at 0
             self.critic.requires_grad_(False)
-        for tuned in filter(None, [network.base_model, backbone]):
-            limit_activations(tuned, config.gradient_checkpointing)
+        if not config.keep_activations:
+            for tuned in filter(None, [network.base_model, backbone]):
+                limit_activations(tuned, config.gradient_checkpointing)
 
     def forward(self, episodes: Sequence[Episode], critic_only: bool = False) -> tuple[Tensor | None, Tensor]:
         """Log-probs and values of the response tokens, one episode after another. -> [N], [N].

@@ -21,6 +21,11 @@ def on_cpu() -> bool:
     return not torch.accelerator.is_available()
 
 
+def tokens_per_pass() -> int:
+    """For a pass without gradients. On a GPU, a pass of few tokens takes as long as one of many."""
+    return 2048 if on_cpu() else 32_768
+
+
 def processes() -> PartialState:
     """This process's device and rank. Outside `accelerate launch` it is the only process."""
     # Processes that have sampled for hours finish further apart than the usual ten minutes.

@@ -23,6 +23,9 @@ from trl import ModelConfig, get_peft_config
 from stepward.config import ModelSettings
 from stepward.errors import InputError
 
+# No pickle, and no code from the Hub: on a GPU, transformers would otherwise fetch kernels, and fail where it cannot.
+PLAIN_LOADING = {"use_safetensors": True, "use_kernels": False}
+
 
 def check_model(settings: ModelSettings, section: str, architecture_of: ModelSettings) -> None:
     """Fail now, and without reading weights, if a section's model will not load or take its adapter later.
@@ -72,8 +75,8 @@ def load_model(
         architecture = load_architecture(name, revision)
         architecture.update(options)
         if not is_adapter(name):
-            return kind.from_pretrained(name, config=architecture, dtype=dtype, revision=revision, use_safetensors=True)
-        merged = AutoPeftModelForCausalLM.from_pretrained(name, dtype=dtype).merge_and_unload()
+            return kind.from_pretrained(name, config=architecture, dtype=dtype, revision=revision, **PLAIN_LOADING)
+        merged = AutoPeftModelForCausalLM.from_pretrained(name, dtype=dtype, use_kernels=False).merge_and_unload()
         if kind is AutoModelForCausalLM:
             return merged.requires_grad_()
         model = kind.from_config(architecture, dtype=dtype)

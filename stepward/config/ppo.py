@@ -129,6 +129,8 @@ class PPOConfig:
     """Lambda of GAE."""
     gradient_checkpointing: bool = incidental(False)
     """Recompute all activations in the backward pass, and not just the cheap ones, to save more memory."""
+    keep_activations: bool = incidental(False)
+    """Recompute none of them, to save time: on a GPU, a tenth of a second or more in each pass."""
     save_steps: Count = 20
     """Updates between checkpoints. Each checkpoint is measured on the validation problems."""
     save_total_limit: Count = incidental(2)
@@ -160,6 +162,10 @@ class PPOConfig:
                 "update (ppo.per_device_train_batch_size times ppo.gradient_accumulation_steps). "
                 "Change one of the three.",
             )
+        yield (
+            self.keep_activations and self.gradient_checkpointing,
+            "ppo.keep_activations and ppo.gradient_checkpointing ask for opposite things. Set one to false.",
+        )
         by_group = self.advantages == "group"
         yield (
             by_group and self.num_generations < 2,
