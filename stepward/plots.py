@@ -1,15 +1,46 @@
 """Line plots with bands, as SVG. Labels are drawn as they are written, never as mathematics or markup."""
 
 import io
+import math
+import textwrap
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-_STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "stepward", "font.size": 9}
+from stepward.terminal import printable
+
+COLOURS = ("#2563a8", "#d9722b", "#1f8a70", "#b5417f", "#7a5cc7", "#a3850f", "#2fa0c9", "#c93f3f", "#6b7280", "#6a9a23")
+INK, FAINT, GRID = "#44484f", "#9a9da3", "#e6e4df"
+
 _MARKERS = "os^Dv<>PX"
+_DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
+_MOST_MARKERS = 16
+_CHARACTERS_AN_INCH = 13
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "stepward",
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "ytick.major.size": 0,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 3.6,
+    "grid.color": GRID,
+    **dict.fromkeys(["axes.edgecolor", "xtick.color"], FAINT),
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], INK),
+}
 
 
 @dataclass(frozen=True)
@@ -28,28 +59,79 @@ class Panel:
     y_label: str
     log_x: bool = False
     percent: bool = False
+    diagonal: bool = False  # both axes run from 0 to 1, with y = x drawn for reference
+    marks: Sequence[float] = ()  # values of x that get a vertical line
 
 
 def draw(panels: Sequence[Panel]) -> str:
     """The panels side by side. Lines with one label have one colour in all of them."""
-    labels = list(dict.fromkeys(line.label for panel in panels for line in panel.lines))
-    with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(5 * len(panels), 3.8), layout="constrained")
+    return _figure(panels, _labels(panels), 5 * len(panels), 3.4)
+
+
+def draw_apart(panels: Sequence[Panel], width: float, height: float) -> list[str]:
+    """A figure for each panel, in inches before its legend, so that a page can stack them. Colours are shared."""
+    return [_figure([panel], _labels(panels), width, height) for panel in panels]
+
+
+def _labels(panels: Sequence[Panel]) -> list[str]:
+    return list(dict.fromkeys(line.label for panel in panels for line in panel.lines))
+
+
+def _figure(panels: Sequence[Panel], labels: list[str], width: float, height: float) -> str:
+    room = int(width * _CHARACTERS_AN_INCH)
+    names = {label: textwrap.fill(printable(label), room - 6) for label in _labels(panels) if label}
+    columns = max(1, min(len(names), room // (max(map(len, names.values()), default=0) + 6)))
+    rows = math.ceil(sum(name.count("\n") + 1 for name in names.values()) / columns)
+    columns = math.ceil(len(names) / rows) if rows else 1  # so that no row is nearly empty
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text, not ours
+        figure = Figure(figsize=(width, height + 0.19 * rows), layout="constrained")
         handles = {}
         for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-            for line in panel.lines:
-                number = labels.index(line.label)
-                marker = _MARKERS[number % len(_MARKERS)] if len(line.x) <= 16 else None
-                (handles[line.label],) = axes.plot(line.x, line.y, color=f"C{number}", marker=marker, markersize=4)
-                if line.low is not None and line.high is not None:
-                    axes.fill_between(line.x, line.low, line.high, color=f"C{number}", alpha=0.15)
-            axes.set(xlabel=panel.x_label, ylabel=panel.y_label)
-            axes.grid(alpha=0.25)
-            if panel.log_x:
-                axes.set_xscale("log", base=2)
-                axes.xaxis.set_major_formatter(ScalarFormatter())
-            if panel.percent:
-                axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=3, frameon=False)
+            handles |= {line.label: _plot(axes, line, labels.index(line.label)) for line in panel.lines}
+            _frame(axes, panel)
+        if names:
+            keys = [handles[label] for label in names]
+            options = {"ncols": columns, "frameon": False, "handlelength": 2.6, "columnspacing": 1.2}
+            figure.legend(keys, list(names.values()), loc="outside lower center", **options)
         figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
     return svg.getvalue()
+
+
+def _plot(axes: Axes, line: Line, number: int) -> Line2D:
+    """Colour, dashes and marker all tell the lines apart, so that a print in grey still reads."""
+    colour = COLOURS[number % len(COLOURS)]
+    marker = _MARKERS[number % len(_MARKERS)] if len(line.x) <= _MOST_MARKERS else None
+    (handle,) = axes.plot(line.x, _gapped(line.y), color=colour, linestyle=_DASHES[number % 4], marker=marker)
+    if line.low is not None and line.high is not None:
+        low, high = _gapped(line.low), _gapped(line.high)
+        if len(line.x) == 1:  # a band of no width cannot be seen
+            axes.vlines(line.x, low, high, color=colour, alpha=0.5, linewidth=1)
+        else:
+            axes.fill_between(line.x, low, high, color=colour, alpha=0.13, linewidth=0)
+    return handle
+
+
+def _gapped(values: Sequence[float | None]) -> list[float]:
+    return [math.nan if value is None else value for value in values]
+
+
+def _frame(axes: Axes, panel: Panel) -> None:
+    axes.set(xlabel=printable(panel.x_label), ylabel=printable(panel.y_label))
+    axes.grid(axis="y")
+    is_whole = all(float(x).is_integer() for line in panel.lines for x in line.x) and not panel.diagonal
+    axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=is_whole, min_n_ticks=1))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    if panel.log_x:
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:,.10g}".replace("-", "−")))
+    if panel.percent:
+        bottom, top = axes.get_ylim()
+        axes.set_ylim(max(bottom, -0.02), min(top, 1.02))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:.4g}%"))
+    if panel.diagonal:
+        axes.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, zorder=1)
+        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    for x in panel.marks:
+        axes.axvline(x, color=INK, linewidth=0.8, linestyle=":")

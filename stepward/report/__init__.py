@@ -1,7 +1,20 @@
-"""One page that shows what happened in a run."""
+"""One page that shows what happened in a run or a sweep. It opens offline, and has no script."""
 
 from pathlib import Path
 
+from stepward.errors import InputError
+from stepward.files import write_text
+from stepward.report.folder import Folder
+from stepward.report.page import render
+
+__all__ = ["write_report"]
+
 
 def write_report(folder: Path) -> Path:
-    return folder / "report.html"
+    """Write report.html into a run's or a sweep's folder, from whatever is there, and return its path."""
+    page, path = render(Folder.open(folder)), folder / "report.html"
+    try:
+        write_text(path, page)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Copy the run to a folder of yours.") from error
+    return path

@@ -1,0 +1,51 @@
+"""How far the run has come, and the settings that made it."""
+
+import json
+import re
+
+from stepward.config.loading import load_config
+from stepward.errors import InputError
+from stepward.report.cards import cut
+from stepward.report.folder import Folder, Row
+from stepward.stages import stages
+
+# A report gets passed on, and these may name a private machine.
+_PRIVATE = re.compile(r"base_url|api_key|cache_dir")
+
+
+def progress(folder: Folder) -> Row:
+    return {"facts": _facts(folder), "unfinished": _unfinished(folder)}
+
+
+def _unfinished(folder: Folder) -> list[str]:
+    """The stages of the run's config that have no result. Nothing is known of a config that no longer loads."""
+    try:
+        planned = stages(load_config(folder.path / "config.yaml")) if folder.settings else {}
+    except InputError:
+        return []
+    return [name for name in planned if name not in (folder.summary.get("seconds") or {})]
+
+
+def _facts(folder: Folder) -> dict[str, str]:
+    settings = folder.settings
+    if not settings:
+        return {}
+    found = {
+        "Generator": settings.get("model.model_name_or_path") or "trained from nothing",
+        "Problems": settings.get("data.train"),
+        "Labels": settings.get("label.labeller"),
+        "Seed": settings.get("seed"),
+    }
+    return {name: cut(value, 100) for name, value in found.items() if value is not None}
+
+
+def record(folder: Folder) -> Row | None:
+    settings = {
+        key: cut(value if isinstance(value, str) and value.isprintable() else json.dumps(value, default=str), 300)
+        for key, value in folder.settings.items()
+        if value is not None and not _PRIVATE.search(key)
+    }
+    summary = folder.summary
+    if not settings and not summary.get("seconds"):
+        return None
+    return {"seconds": summary.get("seconds") or {}, "outdated": summary.get("outdated") or [], "settings": settings}

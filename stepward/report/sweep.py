@@ -1,0 +1,23 @@
+"""A sweep's table and curves."""
+
+from stepward.report.charts import charts
+from stepward.report.folder import Folder, Row
+from stepward.report.words import is_number, sentence
+from stepward.results.sweep import cell_label, sweep_panels
+
+MOST_ROWS = 200
+
+
+def ranked(rows: list[Row]) -> list[Row]:
+    """The best first, and last those whose seeds all failed."""
+    return sorted(rows, key=lambda row: -row["accuracy"] if is_number(row.get("accuracy")) else 1)
+
+
+def table(folder: Folder) -> Row | None:
+    cells = [(cell_label(row), row) for row in ranked(folder.sweep)[:MOST_ROWS]]
+    return {"cells": cells, "total": len(folder.sweep)} if cells else None
+
+
+def curves(folder: Folder) -> Row | None:
+    drawn = charts("sweep", {f"{sentence(panel.y_label)} during PPO": panel for panel in sweep_panels(folder.sweep)})
+    return {"charts": drawn} if drawn else None

@@ -1,0 +1,71 @@
+"""Figures and names as the page writes them. A figure that is missing is a dash."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeGuard
+
+STRATEGIES = {
+    "direct": "a direct answer",
+    "cot": "one chain of thought",
+    "majority": "majority vote",
+    "orm": "the ORM's pick",
+    "prm": "the PRM's pick",
+    "critic": "the critic's revision",
+    "weighted": "the weighted vote",
+    "beam": "beam search",
+    "oracle": "the oracle",
+}
+
+
+def is_number(value: Any) -> TypeGuard[float]:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def number(value: Any, form: str = ".3f") -> str:
+    return format(value, form).replace("-", "−") if is_number(value) else "–"
+
+
+def count(value: Any) -> str:
+    return number(value, ",.0f")
+
+
+def percent(share: Any) -> str:
+    return number(share, ".1%")
+
+
+def points(difference: Any) -> str:
+    return number(100 * difference if is_number(difference) else None, "+.1f")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+def counted(amount: Any, noun: str) -> str:
+    return f"{count(amount)} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def spaced(name: Any) -> str:
+    return str(name).replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    """With a capital first letter. `str.capitalize` would lower PRM."""
+    return text[:1].upper() + text[1:]
+
+
+def strategy(name: str) -> str:
+    return STRATEGIES.get(name, name)
+
+
+def direction(interval: Mapping[str, Any] | None) -> int:
+    """1 or -1 for a difference whose whole interval lies on that side of 0, else 0."""
+    low, high = (interval or {}).get("low"), (interval or {}).get("high")
+    return (low > 0) - (high < 0) if is_number(low) and is_number(high) else 0
