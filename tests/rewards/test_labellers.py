@@ -1,5 +1,9 @@
-import pytest
+from dataclasses import replace
 
+import pytest
+from sklearn.metrics import cohen_kappa_score
+
+from rewards.labellers.agreement import agreement, concord, consensus
 from rewards.labellers.exact import exact_labels
 from rewards.labellers.made import bare_answer_negatives
 from rewards.labellers.rollout import rollout_labels
@@ -57,6 +61,65 @@ def test_rollout_labels_are_chances_of_success_and_shared_steps_are_rolled_out_o
     labelled, tokens = rollout_labels(solutions, problems, generator, 4, Decoding(), seed=0)
     assert [s.labels for s in labelled] == [(0.75, 0, 0), (0.75, 1, 1), (0.75, None), (), (None, None)]
     assert (len(generator.asked), tokens) == (3, 24)
+
+
+PROBLEMS = {"q": Problem("1", "q", "1")}
+
+
+def test_hard_labels_ask_for_one_success_and_a_files_steps_are_not_split_again():
+    from_file = replace(solution("a\nb\nc\nAnswer: 0", gold="1"), steps=("a\nb", "c", "Answer: 0"))
+    generator = Scripted({"a\nb\n": 1, "a\nb\nc\n": 0})
+    [labelled], _ = rollout_labels([from_file], PROBLEMS, generator, 4, Decoding(), 0, "hard")
+    assert labelled.labels == (1, 0, 0)
+
+
+@pytest.mark.parametrize("error", range(16))
+def test_the_search_finds_any_first_error_of_16_steps_with_4_tries(error):
+    steps = [*(f"s{at}\n" for at in range(15)), "Answer: 0"]
+    generator = Scripted({"".join(steps[: at + 1]): int(at < error) for at in range(15)})
+    solutions = [solution("".join(steps), gold="1"), solution("right\nAnswer: 1", gold="1")]
+    (wrong, right), tokens = rollout_labels(solutions, PROBLEMS, generator, 4, Decoding(), 0, "search")
+    assert wrong.labels == (*[1] * error, 0, *[None] * (15 - error))
+    assert (right.labels, len(generator.asked), tokens) == ((1, 1), 4, 32)
+
+
+@pytest.mark.parametrize(("estimate", "labels"), [("soft", (None, 0)), ("search", (None, None))])
+def test_a_step_is_not_blamed_when_no_rollout_had_room_to_finish(estimate, labels):
+    class Cut(Scripted):
+        def solve(self, tasks, n, *_):
+            return [[Sample(solution("so", gold="1", truncated=True), (), Completion((5,), (0.0,), False))] * n]
+
+    [labelled], _ = rollout_labels([solution("a\nAnswer: 0", gold="1")], PROBLEMS, Cut({}), 4, Decoding(), 0, estimate)
+    assert labelled.labels == labels
+
+
+def marked(*labels, by="teacher", outcome=None):
+    return solution("\n".join("s" * len(labels))).labelled(labels, outcome, by)
+
+
+def test_kappa_is_scikit_learns_and_undefined_for_one_class():
+    ours, theirs = [0, 0, 1, 2, 2, 2, 1, 0], [0, 1, 1, 2, 2, 0, 1, 0]
+    assert concord(zip(ours, theirs, strict=True))["kappa"] == pytest.approx(cohen_kappa_score(ours, theirs))
+    assert concord([(1, 1)] * 3) == {"rate": 1, "chance": 1, "kappa": None, "count": 3}
+
+
+def test_agreement_leaves_out_what_either_side_did_not_label():
+    ours = [marked(0.25, 0, 0, by="rollout"), marked(1, 1), marked(1, 0), marked(None, None), marked(0)]
+    theirs = [marked(1, 0, None), marked(1, 1), marked(0, None), marked(1, 0), marked(1, 0)]
+    found = agreement(ours, theirs)
+    assert (found["steps"]["rate"], found["steps"]["count"], found["outcome"]["rate"]) == (0.8, 5, None)
+    assert found["first_error"] == pytest.approx({"rate": 2 / 3, "chance": 1 / 3, "kappa": 0.5, "count": 3})
+    assert found["located"] == {"rate": 0.5, "chance": 0.5, "kappa": 0, "count": 2}
+
+
+def test_consensus_needs_two_votes_and_none_against():
+    opinions = [
+        marked(0.25, 0, 1, 1, by="rollout", outcome=1),
+        marked(0.9, 0.3, 1, None, outcome=1),
+        marked(None, 0, 0, None, by="arithmetic"),
+    ]
+    agreed = consensus(opinions)
+    assert (agreed.labels, agreed.outcome_label, agreed.labeller) == ((1, 0, None, None), 1, "consensus")
 
 
 def test_a_made_bare_answer_is_a_negative_for_both_models_even_when_right():

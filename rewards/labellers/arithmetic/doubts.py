@@ -58,5 +58,5 @@ def numbers_cast_doubt(left: Sequence[Token], right: Sequence[Token], a: Fractio
         or any(value(right[:end]) == a for end in range(1, len(right)))  # 3 + 4 = 7 * 2 = 14
         or (percents == {True, False} and bool({"+", "-"} & {*signs}))  # 50 - 10% = 45
         or (signs == ["/"] and 0 < a < 1 <= b)  # 1/4 = 5 pupils
-        or ("/", "/") in pairwise(signs)  # 6/1/2 = 12
+        or ("/", "/") in pairwise(token.text for token in left if token.kind != "number")  # 6/1/2 = 12
     )

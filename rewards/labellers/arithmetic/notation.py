@@ -20,6 +20,7 @@ _REWRITES = [
         (r"\\(?:left|right|boxed|displaystyle)\b|\\[()]|[&€£]|\\?\$|\^ ?(?:\\circ|\{\\circ\})|°", ""),
         (r"\\[,;:! ]|\\q?quad\b", " "),
         (r" +", " "),
+        (r" \^", "^"),  # the power of a unit stays with it
         (r"\\%| percent\b", "%"),
         (r"\\(?:times|cdot)(?![a-z])|[×·⋅∗]", "*"),
         (r"\\div(?![a-z])|÷", " / "),
@@ -27,7 +28,7 @@ _REWRITES = [
         (r"[−–]", "-"),
         (r"\*\*", "^"),
         (r"(?<=\d)(?=(?:[ckm]m|[km]g|ml|lbs?|oz|ft|mph|hrs?|mins?)\b)", " "),
-        (r"\s+(?=[=≈])|(?<=[=≈])\s+", " "),  # an equation may go on in the next line
+        (r"(?<!\s)\s+(?=[=≈])|(?<=[=≈])\s+", " "),  # an equation may go on in the next line
         (r"(?<=[\w)%}]) [xX] (?=[\d(]|\.\d|\\[dt]?frac)|(?<=\d)[xX](?=\d)", " * "),
         (r"(?<![\d./^_])(\d+) ?\\[dt]?frac\{(\d+)\}\{(\d+)\}", r"(\1+\2/\3)"),
         (r"(?<![\d./^_])(\d+) (\d+/\d+)", r"(\1+\2)"),

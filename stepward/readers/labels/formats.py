@@ -14,8 +14,8 @@ from stepward.readers.row import Row
 from stepward.records import LabelledSolution, Solution
 from stepward.steps import reply, split_steps
 
-_MARKER = re.compile(r"ки(?=\s*(?:\Z|Step \d)|[ \t]*\r?\n)")
-_FIRST_STEP = re.compile(r"(.*)step 1:(.*)", re.DOTALL | re.IGNORECASE)
+_MARKER = re.compile(r"(?<![А-я])ки(?![А-я])")  # not as part of a Russian word
+_OPENINGS = [re.compile(pattern, re.DOTALL | re.IGNORECASE) for pattern in (r"(.*)step 1:(.*)", r"([^?]*\?)(\s*\S.*)")]
 _STEP_NUMBER = re.compile(r"\Astep \d+:\s*", re.IGNORECASE)
 
 
@@ -85,13 +85,22 @@ def read_math_shepherd(row: Row) -> LabelledSolution:
             )
         at += len(text) + 1
         labels.append(float(signed[at - 1] == "+"))
-    if not (opening := _FIRST_STEP.fullmatch(pieces[0])):
-        raise InputError(f'{row.where}: input has no "Step 1:". Put it between the question and the first step.')
+    question, marked = _split_question(row, pieces)
     unmarked = [rest] if rest.strip() else []
-    steps = tuple(_STEP_NUMBER.sub("", step.strip()) for step in (opening[2], *pieces[1:], *unmarked))
-    solution = _solution(row, opening[1], steps)
+    solution = _solution(row, question, tuple(_STEP_NUMBER.sub("", step.strip()) for step in (*marked, *unmarked)))
     outcome = None if unmarked or solution.answer is None else labels[-1]  # the last sign is the checked answer's
-    return solution.labelled([*labels, *(None for _ in unmarked)], outcome, "math_shepherd")
+    return solution.labelled([*labels[-len(marked) :], *(None for _ in unmarked)], outcome, "math_shepherd")
+
+
+def _split_question(row: Row, pieces: list[str]) -> tuple[str, list[str]]:
+    """The question and the steps. Some published rows lack "Step 1:", and some have a marker inside the question."""
+    for pattern in _OPENINGS:
+        for at, piece in enumerate(pieces):
+            if opening := pattern.match(piece):
+                return "".join([*pieces[:at], opening[1]]), [opening[2], *pieces[at + 1 :]]
+    if len(pieces) < 2:
+        raise InputError(f'{row.where}: input has no "Step 1:". Put it between the question and the first step.')
+    return pieces[0], pieces[1:]
 
 
 def _solution(row: Row, question: object, steps: tuple[str, ...], text: str | None = None) -> Solution:
