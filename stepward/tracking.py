@@ -14,12 +14,14 @@ from stepward.config import Config
 
 logger = logging.getLogger(__name__)
 
+_open: list[wandb.Run] = []  # `wandb.run` cannot tell: a disabled run stays there when it is finished
+
 
 @contextmanager
 def wandb_run(config: Config, folder: Path, name: str) -> Iterator[wandb.Run]:
     """A new run, or the one that is open: a sweep opens it, to name it after the cell."""
-    if wandb.run is not None:
-        yield wandb.run
+    if _open:
+        yield _open[0]
         return
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -42,8 +44,12 @@ def wandb_run(config: Config, folder: Path, name: str) -> Iterator[wandb.Run]:
         logger.info("wandb is offline. To upload: wandb login && wandb sync %s", Path(run.dir).parent)
     elif not run.disabled:
         logger.info("The curves are at %s", run.url)
-    with run:
-        yield run
+    _open.append(run)
+    try:
+        with run:
+            yield run
+    finally:
+        _open.clear()
 
 
 def wandb_mode(setting: str) -> str:
