@@ -27,7 +27,7 @@ def fit_calibration(log_odds: Array, labels: Array, bias: float = 0.0) -> Calibr
     def cost(point: Array) -> tuple[float, Array]:
         scaled = np.exp(point[0]) * centred
         errors = expit(scaled + point[1]) - labels
-        total = len(labels) * cross_entropy(scaled + point[1], labels) + point @ point / 2
+        total = len(labels) * cross_entropy(scaled + point[1], labels) + float(point @ point) / 2
         return total, np.array([errors @ scaled, errors.sum()]) + point
 
     log_scale, shift = minimize(cost, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-5, 5), (None, None)]).x

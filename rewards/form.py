@@ -39,4 +39,5 @@ class Form:
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any]) -> Self:
         values = {entry.name: saved[entry.name] for entry in fields(cls) if entry.name in saved}
-        return cls(**values | {"calibration": Calibration(**saved.get("calibration", {}))})
+        values["calibration"] = Calibration(**saved.get("calibration", {}))
+        return cls(**values)

@@ -62,9 +62,9 @@ def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig, context
         model.model = tuned.float().merge_and_unload() if config.use_peft else tuned
         model.seen = fingerprints(solutions)
         model.save(folder)
-    figures = {"examples": len(training), "made": len(targets_of(training, made=True)), "too_long": too_long}
-    figures |= result | {"best_step": best.step if best else None, "threshold": model.threshold}
-    return {f"train_{kind.kind}": figures | {"validation": [asdict(check) for check in chooser.checks]}}
+    counts = {"examples": len(training), "made": len(targets_of(training, made=True)), "too_long": too_long}
+    chosen = {"best_step": best.step if best else None, "threshold": model.threshold}
+    return {f"train_{kind.kind}": {**counts, **result, **chosen, "validation": list(map(asdict, chooser.checks))}}
 
 
 def _untrained(run: Run, kind: type[RewardModel], config: RewardModelConfig, form: Form) -> RewardModel:

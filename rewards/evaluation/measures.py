@@ -66,7 +66,7 @@ class Evaluator:
 
     def _passed(self, made: Sequence[Scored]) -> dict[str, list[bool]]:
         """By kind, whether each made negative passes."""
-        passed = defaultdict(list)
+        passed: dict[str, list[bool]] = defaultdict(list)
         for item in made:
             passed[str(item.solution.made)] += [score >= self.model.threshold for x, score in item.known if x < EVEN]
         return dict(passed)

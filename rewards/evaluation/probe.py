@@ -41,7 +41,7 @@ def probes(
     solutions: Sequence[LabelledSolution], foreign: Sequence[Borrowed], limit: int, seed: int
 ) -> list[LabelledSolution]:
     """Up to `limit` of each kind. None stands after an error, where any step is easy to reject."""
-    rng, own_steps = random.Random(seed), defaultdict(set)
+    rng, own_steps = random.Random(seed), defaultdict[str, set[str]](set)
     for solution in solutions:
         own_steps[question_key(solution.question)].update(solution.steps)
 
