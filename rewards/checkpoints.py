@@ -24,6 +24,7 @@ from rewards.conventions import CONVENTIONS
 from rewards.form import FORMAT_VERSION, Form
 from stepward.config.reward_models import ConventionName
 from stepward.errors import InputError
+from stepward.models import PLAIN_LOADING
 
 logger = logging.getLogger(__name__)
 
@@ -91,9 +92,9 @@ class Checkpoint:
                 self.name,
                 config=architecture,
                 dtype=dtype,
-                use_safetensors=True,
                 output_loading_info=True,
                 ignore_mismatched_sizes=True,
+                **PLAIN_LOADING,
             )
             if lacking := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
                 raise ValueError(f"it has no weights of the right shape for {lacking[0]}")

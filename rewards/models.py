@@ -22,14 +22,12 @@ from stepward.engine.forward import enable_packing
 from stepward.engine.packing import token_batches
 from stepward.errors import InputError
 from stepward.files import write_json
-from stepward.machine import compute_dtype, processes
+from stepward.machine import compute_dtype, processes, tokens_per_pass
 from stepward.models import context_length
 from stepward.progress import progress_bar
 from stepward.records import LabelledSolution
 
 Passes = tuple[Encoded, ...]  # the sequences that are read for one solution: one, or one for each step
-
-_TOKENS_PER_PASS = 2048
 
 
 class RewardModel(ABC):
@@ -98,7 +96,7 @@ class RewardModel(ABC):
         """The network's output at each place read, before calibration. Equal sequences are computed once."""
         self.model.eval()
         distinct = [item for item in dict.fromkeys(encoded) if item.read_at]
-        batches = token_batches([item.tokens for item in distinct], _TOKENS_PER_PASS)
+        batches = token_batches([item.tokens for item in distinct], tokens_per_pass())
         outputs = []
         with progress_bar(label, len(distinct), "solution") as bar:
             for indices in batches:

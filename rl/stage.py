@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
-from rewards.loading import load_orm, load_prm
+from rewards.loading import check_trained, load_orm, load_prm
 from rl.alarms import Alarm, alarm
 from rl.checkpoints import last_checkpoint
 from rl.curves import announce
@@ -31,6 +31,7 @@ _LOADERS = {"prm": load_prm, "orm": load_orm}
 def check(run: Run) -> None:
     if run.config.reward.checker_weight:
         require_gold(run.problems.train, "training", "reward.checker_weight")
+    check_trained(run)
     _functions(run)
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import Protocol
 
 import torch
@@ -86,6 +86,7 @@ class Generator:
         self.tokenizer, self.form, self.response_length = tokenizer, form, response_length
         self.sampler = Sampler(model, stop_ids(model, tokenizer), batch_size, dtype)
         self._context = context_length(model.config)
+        self._prompt = lru_cache(4096)(partial(encode_prompt, tokenizer=tokenizer, form=form))
         self._piece = cache(lambda token: tokenizer.decode([token, token]))  # alone, it may lose a leading space
 
     def solve(
@@ -123,7 +124,7 @@ class Generator:
         return str(self.tokenizer.decode(kept, skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
     def _requests(self, task: Task, numbers: range, seed: int) -> list[Request]:
-        prompt = encode_prompt(task.problem.question, self.tokenizer, self.form)
+        prompt = self._prompt(task.problem.question)
         require_room(task.problem, len(prompt), self.response_length, self._context)
         begun = tuple(self.tokenizer.encode(task.begun, add_special_tokens=False)) if task.begun else ()
         budget = max(1, self.response_length - len(begun))
