@@ -71,7 +71,8 @@ def _teacher(job: _Job) -> Result:
 
 
 def _consensus(job: _Job) -> Result:
-    opinions, report = {}, {}
+    opinions: dict[str, list[LabelledSolution]] = {}
+    report: dict[str, Any] = {}
     for name in job.run.config.label.consensus:
         opinions[name], own_report = _LABELLERS[name](replace(job, keep_steps=True))
         report |= own_report

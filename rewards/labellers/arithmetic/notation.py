@@ -87,7 +87,7 @@ def _plain(text: str) -> str:
 def _in_clause(clause: list[Token]) -> Iterator[Formula]:
     start = 0
     while start < len(clause):
-        end, tokens, units = start, [], []
+        end, tokens, units = start, list[Token](), list[str]()
         while end < len(clause):
             if clause[end].kind != "word":
                 tokens.append(clause[end])

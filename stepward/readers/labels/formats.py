@@ -57,10 +57,10 @@ def is_processbench(row: Row) -> bool:
 
 def read_processbench(row: Row) -> LabelledSolution:
     steps, label = steps_in(row, "steps"), row.get("label")
-    if isinstance(label, list) or as_text(label) not in map(str, range(-1, len(steps))):
+    if isinstance(label, list) or (number := as_text(label) or "") not in map(str, range(-1, len(steps))):
         fix = f"Give the index of the first wrong step, from 0 to {len(steps) - 1}, or -1 if none is wrong."
         raise wrong(row, "label", label, f"{fix} A list of labels belongs in a field named labels.")
-    error = int(as_text(label) or "")
+    error = int(number)
     labels = [1.0 if error == -1 or at < error else 0.0 if at == error else None for at in range(len(steps))]
     solution = _solution(row, row.get(*columns.QUESTION), steps, "\n\n".join(steps))
     is_correct = flag_in(row, "final_answer_correct")

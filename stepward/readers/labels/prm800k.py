@@ -72,9 +72,9 @@ def _entries(row: Row) -> list[dict[str, Any]]:
 def _chosen(row: Row, entry: dict[str, Any]) -> _Step | None:
     completions, index, human = _completions(row, entry), entry.get("chosen_completion"), entry.get("human_completion")
     if index is not None:
-        if as_text(index) not in map(str, range(len(completions))):
+        if (number := as_text(index) or "") not in map(str, range(len(completions))):
             raise wrong(row, "chosen_completion", index, f"The step has {len(completions)} completions. {_FIX}")
-        return completions[int(as_text(index) or "")]
+        return completions[int(number)]
     if not human:
         return None
     step = _step(row, human if isinstance(human, dict) else {"text": human})
