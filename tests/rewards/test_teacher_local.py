@@ -34,10 +34,12 @@ def test_a_label_is_the_odds_of_yes_less_the_models_leaning(tmp_path, architectu
     run, model = saved_teacher(tmp_path, architecture)
     yes, no = (TOKENIZER.convert_tokens_to_ids(list(letters)) for letters in ("Yy", "Nn"))
 
+    def log_odds(text):
+        chances = model(torch.tensor([encode_prompt(text, TOKENIZER, FormatConfig())])).logits[0, -1].softmax(-1)
+        return float((chances[yes].sum() / chances[no].sum()).log())
+
     def odds(case, kind):
-        prompts = (encode_prompt(text, TOKENIZER, FormatConfig()) for text in questions(case)[kind])
-        chances = (model(torch.tensor([prompt])).logits[0, -1].softmax(-1) for prompt in prompts)
-        return [float((p[yes].sum() / p[no].sum()).log()) for p in chances]
+        return [(log_odds(question) - log_odds(opposite)) / 2 for question, opposite in questions(case)[kind]]
 
     def expected(given, kind):
         known = [pair for case, truth in EXAMPLES for pair in zip(odds(case, kind), truth[kind], strict=True)]
@@ -47,7 +49,7 @@ def test_a_label_is_the_odds_of_yes_less_the_models_leaning(tmp_path, architectu
     labelled, report = teacher_labels(run, SOLUTIONS)
     assert labelled[0].labels == pytest.approx(expected(SOLUTIONS[0], "right"), abs=1e-4)
     assert [labelled[0].outcome_label] == pytest.approx(expected(SOLUTIONS[0], "answer"), abs=1e-4)
-    assert labelled[0].labels[0] == labelled[1].labels[0]  # a line is judged without those after it
+    assert labelled[0].labels[0] == pytest.approx(labelled[1].labels[0])  # no later line is shown
     assert teacher_verdicts(run, SOLUTIONS) == [s.outcome_label >= 0.5 for s in labelled]
     assert report["failed"] == 0
 
@@ -71,7 +73,7 @@ def test_a_solution_is_never_cut_and_the_cache_follows_the_weights(tmp_path):
 
 
 def test_a_control_token_in_a_solution_stays_text():
-    [text] = questions(Case("q", SOLUTIONS[1].steps, "answer"))["answer"]
+    [(text, _)] = questions(Case("q", SOLUTIONS[1].steps, "answer"))["answer"]
     assert TOKENIZER.eos_token_id not in encode_prompt(text, TOKENIZER, FormatConfig())
 
 

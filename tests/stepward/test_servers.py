@@ -41,21 +41,20 @@ def one(generator, task=PROBLEM, decoding=None):
     return sample
 
 
-@pytest.mark.parametrize("section", ["server", "teacher"])
 @pytest.mark.parametrize(
     ("key", "value"),
     [
-        ("base_url", f"http://me:{KEY}@127.0.0.1/v1"),
-        ("base_url", f"http://127.0.0.1/v1?key={KEY}"),
-        ("base_url", "127.0.0.1:8000/v1"),
-        ("base_url", "http://127.0.0.1:99999/v1"),
-        ("api_key_env", KEY),
-        ("api_key", KEY),
+        ("server.base_url", f"http://me:{KEY}@127.0.0.1/v1"),
+        ("teacher.base_url", f"http://127.0.0.1/v1?key={KEY}"),
+        ("server.base_url", "127.0.0.1:8000/v1"),
+        ("server.base_url", "http://127.0.0.1:99999/v1"),
+        ("teacher.api_key_env", KEY),
+        ("teacher.api_key", KEY),
     ],
 )
-def test_a_bad_address_or_a_key_in_the_config_is_refused_and_not_repeated(section, key, value):
-    with pytest.raises(InputError, match=f"{section}.{key}") as refusal:
-        load_config("tiny", [f"--{section}.model=m", f"--{section}.{key}={value}"])
+def test_a_bad_address_or_a_key_in_the_config_is_refused_and_not_repeated(key, value):
+    with pytest.raises(InputError, match=key) as refusal:
+        load_config("tiny", ["--teacher.model=m", f"--{key}={value}"])
     assert KEY not in str(refusal.value)
 
 

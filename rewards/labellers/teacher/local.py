@@ -1,12 +1,12 @@
 """A teacher in this process. It writes nothing: each verdict is the odds of "Yes" against "No" as its next token.
 
-Small models lean to one of the two whatever is asked. So each kind of question is first put to the model on
-examples with known answers, and the midpoint between its odds on the true and on the false ones becomes even odds.
+Small models lean to one of the two whatever is asked. So each question is set against its opposite, and what
+leaning is left is measured on examples: the midpoint between the true and the false ones becomes even odds.
 """
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -35,7 +35,8 @@ _FORM = FormatConfig(chat_template_kwargs={"enable_thinking": False})
 _CASES_AT_ONCE = 8  # in each process; a stop loses no more than these
 _TOKENS_PER_PASS = 4096
 
-Prompts = dict[Kind, list[Tokens]]
+Prompt = tuple[Tokens, Tokens]  # a question and its opposite
+Prompts = dict[Kind, list[Prompt]]
 
 
 class LocalTeacher:
@@ -68,7 +69,7 @@ class LocalTeacher:
     def mark(self, cases: Sequence[Case], keep: Callable[[Case, Marks], None]) -> dict[str, Any]:
         failed, size = 0, _CASES_AT_ONCE * processes().num_processes
         if cases:
-            count = sum(len(asked) for case in cases for asked in questions(case).values())
+            count = sum(2 * len(asked) for case in cases for asked in questions(case).values())
             logger.info("teacher: %d questions to %s on %d solutions.", count, self.name, len(cases))
         with progress_bar("teacher" if cases else None, len(cases), "solution") as bar:
             for part in (cases[start : start + size] for start in range(0, len(cases), size)):
@@ -94,7 +95,7 @@ class LocalTeacher:
     @cached_property
     def _even_odds(self) -> dict[Kind, float]:
         asked = [self._prompts(case) for case, _ in EXAMPLES]
-        odds = self._log_odds(prompt for prompts in asked for prompt in _flat(prompts))
+        odds = self._log_odds(asked)
 
         def mean(kind: Kind, wanted: bool) -> float:
             known = (zip(own[kind], truth[kind], strict=True) for own, (_, truth) in zip(asked, EXAMPLES, strict=True))
@@ -103,10 +104,8 @@ class LocalTeacher:
         return {kind: (mean(kind, True) + mean(kind, False)) / 2 for kind in asked[0]}
 
     def _mark(self, cases: Sequence[Case]) -> list[Marks | None]:
-        context = context_length(self._model.config)
-        asked = {case: self._prompts(case) for case in cases}
-        asked = {case: own for case, own in asked.items() if not context or max(map(len, _flat(own))) <= context}
-        odds = self._log_odds(prompt for prompts in asked.values() for prompt in _flat(prompts))
+        asked = {case: prompts for case in cases if self._fits(prompts := self._prompts(case))}
+        odds = self._log_odds(asked.values())
 
         def marks(case: Case) -> Marks:
             answer, right, joins = (
@@ -119,12 +118,17 @@ class LocalTeacher:
         return [marks(case) if case in asked else None for case in cases]
 
     def _prompts(self, case: Case) -> Prompts:
-        asked = questions(case).items()
-        return {kind: [encode_prompt(text, self._tokenizer, _FORM) for text in texts] for kind, texts in asked}
+        encode = partial(encode_prompt, tokenizer=self._tokenizer, form=_FORM)
+        return {kind: [(encode(a), encode(b)) for a, b in pairs] for kind, pairs in questions(case).items()}
+
+    def _fits(self, prompts: Prompts) -> bool:
+        context = context_length(self._model.config)
+        return context is None or all(len(tokens) <= context for prompt in _flat(prompts) for tokens in prompt)
 
     @torch.no_grad()
-    def _log_odds(self, prompts: Iterable[Tokens]) -> dict[Tokens, float]:
-        distinct, odds = list(dict.fromkeys(prompts)), dict[Tokens, float]()
+    def _log_odds(self, asked: Iterable[Prompts]) -> dict[Prompt, float]:
+        pairs = [prompt for prompts in asked for prompt in _flat(prompts)]
+        distinct, odds = list({tokens for pair in pairs for tokens in pair}), dict[Tokens, float]()
         for batch in token_batches(distinct, _TOKENS_PER_PASS, 256 if enable_packing(self._model) else 1):
             sequences = [distinct[index] for index in batch]
             logits = self._next_logits(sequences)
@@ -132,7 +136,7 @@ class LocalTeacher:
             if not found.isfinite().all():
                 raise FloatingPointError(f"The logits of the teacher {self.name} are not finite.")
             odds.update(zip(sequences, found.tolist(), strict=True))
-        return odds
+        return {(question, opposite): (odds[question] - odds[opposite]) / 2 for question, opposite in pairs}
 
     def _next_logits(self, sequences: Sequence[Tokens]) -> Tensor:
         """-> [N, V]. The questions on one solution share its lines, which a packed pass reads once."""
@@ -146,5 +150,5 @@ class LocalTeacher:
         return {token for text in spellings for token in self._tokenizer.encode(text, add_special_tokens=False)[:1]}
 
 
-def _flat(prompts: Prompts) -> list[Tokens]:
+def _flat(prompts: Prompts) -> list[Prompt]:
     return [prompt for own in prompts.values() for prompt in own]
