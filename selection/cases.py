@@ -6,6 +6,7 @@ from typing import Any
 from rewards.labellers import free_labels
 from selection.drawing import ScoredSolution
 from selection.pool import Way
+from selection.strategies import tally
 from selection.trials import Trial
 from stepward.config.values import Aggregate
 
@@ -26,14 +27,16 @@ def _disagreement(trial: Trial, how: Aggregate) -> Iterator[Case]:
     if not size or pool.samples[0].step_scores is None:
         return
     picks = {role: pool.picks(Way(role, how), size)[0] for role in ("majority", "prm")}
-    majority, prm = (
-        pool.samples[at].row(how, trial.problem.answer) | {"role": role, "votes": pool.answers.count(pool.answers[at])}
+    votes = tally(pool.answers, [1] * size)
+    rows: list[dict[str, Any]] = [
+        pool.samples[at].row(how, trial.problem.answer) | {"role": role, "votes": int(votes[at])}
         for role, at in picks.items()
-    )
+    ]
+    majority, prm = rows
     if prm["is_correct"] and not majority["is_correct"] and majority["votes"] >= 2 * prm["votes"]:
-        yield _case("majority_wrong", trial, majority["votes"] / size, [majority, prm])
+        yield _case("majority_wrong", trial, majority["votes"] / size, rows)
     if majority["is_correct"] and not prm["is_correct"]:
-        yield _case("prm_wrong", trial, prm["prm_score"], [majority, prm])
+        yield _case("prm_wrong", trial, prm["prm_score"], rows)
 
 
 def _lucky(trial: Trial, how: Aggregate, threshold: float | None) -> Iterator[Case]:

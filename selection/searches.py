@@ -22,7 +22,7 @@ def search(
     drawer, form = replace(drawer, seed=derive_seed(drawer.seed, strategy), orm=None), drawer.generator.form
     label = label and f"{label}: {strategy}"
     if strategy == "direct":
-        return {1: drawer.in_lock_step([direct(problem, form.direct_start) for problem in problems], label)}
+        return {1: drawer.in_lock_step([direct(problem, form) for problem in problems], label)}
     if strategy == "critic":
         rounds = config.critic_rounds or config.num_samples - 1
         histories = drawer.in_lock_step([critic(p, rounds, config.aggregate, form) for p in problems], label)

@@ -5,12 +5,12 @@ from typing import Any
 
 from rich.table import Table
 
-from stepward.terminal import accuracy_cells, table
+from stepward.terminal import percent, table
 
 Row = Mapping[str, Any]
 
 _TITLES = {"selection": "Picking an answer", "selection_ppo": "Picking an answer, after PPO"}
-_SMALLER_BUDGETS = 4  # as many as fit in 80 columns
+_SMALLER_BUDGETS = 3  # as many as fit in 80 columns
 
 
 def show(results: Row) -> Iterator[str | Table]:
@@ -39,12 +39,15 @@ def _table(title: str, rows: Sequence[Row], differences: Sequence[Row]) -> Table
     lines = []
     for name, (*earlier, last) in curves(rows).items():
         at = {row["n"]: f"{100 * row['accuracy']:.0f}" for row in earlier}
-        figures = [str(last["n"]), *accuracy_cells(last), f"{last['tokens']:.0f}", _lead(leads.get((name, last["n"])))]
-        lines.append([name, _aligned([at.get(n, "") for n in smaller]), *figures])
+        interval = f"{100 * last['low']:.1f}-{100 * last['high']:.1f}"
+        figures = [str(last["n"]), percent(last["accuracy"]), interval, f"{last['tokens']:.0f}"]
+        lines.append([name, _aligned([at.get(n, "") for n in smaller]), *figures, _lead(leads.get((name, last["n"])))])
     curve = f"% at n =\n{_aligned(smaller)}" if smaller else ""
-    grid = table(title, ["strategy", curve, "n", "accuracy", "95% interval", "tokens", "over majority"], lines)
-    grid.padding = (0, 0)
+    grid = table(title, ["strategy", curve, "n", "accuracy", "95%\ninterval", "tokens", "over majority"], lines)
+    grid.padding, grid.pad_edge = (0, 1, 0, 0), False
     grid.columns[1].justify = "left"
+    for column in grid.columns[1:]:
+        column.no_wrap = True
     return grid
 
 
@@ -55,7 +58,7 @@ def _aligned(cells: Sequence[object]) -> str:
 def _lead(row: Row | None) -> str:
     if row is None:
         return "-"
-    return f"{100 * row['difference']:+.1f} ({100 * row['low']:+.1f}, {100 * row['high']:+.1f})"
+    return f"{100 * row['difference']:+.1f} ({100 * row['low']:.1f}, {100 * row['high']:.1f})"
 
 
 def _notes(results: Row, key: str) -> Iterator[str]:
