@@ -12,15 +12,41 @@ data:
   more_tests: [data/gsm8k/test.jsonl]
   test_limit: 1000
 
+model:
+  use_peft: false
+
 sampling:
+  response_length: 256
   batch_size: 1024
+
+label:
+  num_rollouts: 2
 
 prm: &reward_model
   model_name_or_path: HuggingFaceTB/SmolLM2-360M-Instruct
-  learning_rate: 5.0e-5
+  learning_rate: 1.0e-4
+  num_train_epochs: 2
   per_device_train_batch_size: 64
 orm: *reward_model
 
 evaluate:
   files: [data/processbench/gsm8k.json]
   foreign_steps: data/processbench/math.json
+
+select:
+  num_problems: 300
+
+ppo:
+  total_episodes: 12288
+  per_device_train_batch_size: 512
+  gradient_accumulation_steps: 1
+  num_generations: 8
+  num_ppo_epochs: 1
+  num_mini_batches: 4
+  max_tokens_per_pass: 16384
+  keep_activations: true
+  advantages: group
+  learning_rate: 1.0e-5
+  lr_scheduler_type: constant
+  kl_coef: 0.01
+  save_steps: 6

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from rewards.labellers.teacher import check_teacher, has_teacher, teacher_verdicts
-from rewards.loading import load_orm, load_prm
+from rewards.loading import check_trained, load_orm, load_prm
 from selection.cases import KINDS, find_cases
 from selection.comparison import Comparison
 from selection.drawing import Drawer
@@ -33,6 +33,7 @@ def check(run: Run) -> None:
     if any(problem.answer is None for problem in problems):
         check_teacher(run)
     check_generator(config.generator)
+    check_trained(run)
 
 
 def select(run: Run) -> dict[str, Any]:

@@ -143,7 +143,9 @@ def _parser() -> ArgumentParser:
 
 
 def _add_run_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--config", help="a YAML file, tiny, small or paper; default: the run's own, or tiny")
+    parser.add_argument(
+        "--config", help="a YAML file, or a name such as tiny, small, paper or study; default: the run's own, or tiny"
+    )
     parser.add_argument("--run_dir", help="the run folder; default: runs/NAME, after the config")
 
 

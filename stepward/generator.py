@@ -93,7 +93,7 @@ class Generator:
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
     ) -> list[list[Sample]]:
         """`n` samples for each task. The processes of a launch share the work, and all get the whole result."""
-        samples = spread(lambda part: self.sample(part, n, decoding, seed, label=label), tasks)
+        samples = spread(lambda part: self._draw(part, decoding, seed, label=label), numbered(tasks, n))
         return [samples[start : start + n] for start in range(0, len(samples), n)]
 
     def sample(
@@ -103,25 +103,29 @@ class Generator:
         decoding: Decoding,
         seed: int,
         value_head: ValueHead | None = None,
-        label: str | None = None,
     ) -> list[Sample]:
         """`n` samples for each task, one task after another, in this process alone."""
-        begun = [task if isinstance(task, Task) else Task(task) for task in tasks]
-        requests: list[Request] = []
-        drawn: Counter[Task] = Counter()
-        for task in begun:  # a task that comes twice goes on counting, so its samples differ
-            requests += self._requests(task, range(drawn[task], drawn[task] + n), seed)
-            drawn[task] += n
-        completions = self.sampler.sample(requests, decoding, value_head, label)
-        return [
-            Sample(self._solution(begun[index // n], completion), requests[index].prompt, completion)
-            for index, completion in enumerate(completions)
-        ]
+        return self._draw(numbered(tasks, n), decoding, seed, value_head)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of a response, without its stop token, which need not be a special token."""
         kept = [token for token in tokens if token not in self.sampler.stop_ids]
         return str(self.tokenizer.decode(kept, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+
+    def _draw(
+        self,
+        tasks: Sequence[tuple[Task, range]],
+        decoding: Decoding,
+        seed: int,
+        value_head: ValueHead | None = None,
+        label: str | None = None,
+    ) -> list[Sample]:
+        asked = [(task, request) for task, numbers in tasks for request in self._requests(task, numbers, seed)]
+        completions = self.sampler.sample([request for _, request in asked], decoding, value_head, label)
+        return [
+            Sample(self._solution(task, completion), request.prompt, completion)
+            for (task, request), completion in zip(asked, completions, strict=True)
+        ]
 
     def _requests(self, task: Task, numbers: range, seed: int) -> list[Request]:
         prompt = self._prompt(task.problem.question)
@@ -145,6 +149,16 @@ class Generator:
     def _solution(self, task: Task, completion: Completion) -> Solution:
         text = task.begun + self.decode(completion.tokens)
         return read_solution(task.problem, text, self.form, truncated=not (completion.finished or completion.paused))
+
+
+def numbered(tasks: Sequence[Task | Problem], n: int) -> list[tuple[Task, range]]:
+    """Each task with the numbers that seed its samples. One that comes twice goes on counting, so that they differ."""
+    drawn: Counter[Task] = Counter()
+    pairs = []
+    for task in (given if isinstance(given, Task) else Task(given) for given in tasks):
+        pairs.append((task, range(drawn[task], drawn[task] + n)))
+        drawn[task] += n
+    return pairs
 
 
 def read_solution(problem: Problem, text: str, form: FormatConfig, truncated: bool = False) -> Solution:

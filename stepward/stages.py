@@ -13,6 +13,7 @@ _SAMPLING = (
     *(f"sampling.{name}" for name in ("temperature", "top_p", "top_k", "response_length")),
 )
 _SERVED = (*_SAMPLING, "server")
+_SPLITS = ("train", "validation", "test")
 _HOLDOUT = ("data.holdout", "data.seed")
 
 
@@ -84,12 +85,13 @@ def _generate(config: Config) -> Stage:
         "solutions.jsonl",
         ("generate", *_SERVED),
         ("warmup",),
-        ("train", "validation", "test") if config.generate.split == "all" else ("train",),
+        _SPLITS if config.generate.split == "all" else ("train",),
         skipped="The solutions come from label.file. Choose another label.labeller." if is_read else None,
     )
 
 
 def _label(config: Config) -> Stage:
+    reads_all = config.label.file or config.label.reference or config.generate.split == "all"
     return Stage(
         "label",
         "Label each step of the solutions",
@@ -97,7 +99,7 @@ def _label(config: Config) -> Stage:
         "labels.jsonl",
         ("label", *_SERVED, *(["teacher"] if "teacher" in config.label.labellers() else [])),
         ("warmup", "generate"),
-        ("train",),
+        _SPLITS if reads_all else ("train",),
         check="rewards.labellers.stage:check",
     )
 
@@ -133,12 +135,12 @@ def _select(config: Config) -> Stage:
     kinds = config.select.reward_models()
     return Stage(
         "select",
-        "Compare ways of answering on the test problems",
+        "Compare ways of answering at a stated budget",
         "selection.stage:select",
         "selection.jsonl",
         ("select", "teacher", *_SERVED, *_named(config, kinds)),
         ("warmup", *(f"train-{kind}" for kind in kinds)),
-        ("validation", "test"),
+        _SPLITS if config.select.split == "all" else (config.select.split,),
         check="selection.stage:check",
         extras=("selection.svg", "selection_cases.jsonl", "selection_search.jsonl"),
     )
@@ -153,7 +155,7 @@ def _ppo(config: Config) -> Stage:
         "ppo",
         ("ppo", "reward", "model", "data.more_tests", *_SAMPLING, *_named(config, kinds)),
         ("warmup", *(["label"] if config.ppo.refresh_steps else []), *(f"train-{kind}" for kind in kinds)),
-        ("train", "validation", "test"),
+        _SPLITS,
         check="rl.stage:check",
     )
 

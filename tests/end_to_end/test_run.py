@@ -11,7 +11,7 @@ from peft import AutoPeftModelForCausalLM, PeftConfig
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from stepward import extract_answer
+from stepward import Config, extract_answer
 from stepward.files import digest
 from tests.end_to_end.commands import ROOT, call, launch_two, lines, summary, wandb_history
 
@@ -33,12 +33,12 @@ def test_the_run_folder_keeps_the_contract(launched):
     for kind in ("prm", "orm"):
         assert set(results[kind]) >= {"accuracy", "precision", "recall", "f1", "roc_auc", "positive_rate", "count"}
     assert results["orm"]["count"] == 30  # both samples of a tenth of the problems, and no made negative
-    assert {row["strategy"] for row in results["selection"]} == {"cot", "majority", "orm", "prm", "oracle"}
+    assert {row["strategy"] for row in results["selection"]} == set(Config().select.strategies)
     assert results["ppo"]["episodes"] == 64
     for result in [*results["selection"], *(results["ppo"][when] for when in ("before", "after", "last"))]:
         assert result["low"] <= result["accuracy"] <= result["high"]
         assert result["count"] == 24
-    assert "Picking an answer" in done.stdout
+    assert "majority" in done.stdout
     assert "%|" in done.stderr
     assert "%|" not in done.stdout
 
@@ -192,7 +192,7 @@ def test_edited_labels_are_noticed_and_used(run_dir, stepward):
     assert status == 2
     assert "labels.jsonl changed" in errors
     assert stepward("train-prm", "--run_dir", run_dir, "--overwrite")[0] == 0
-    assert summary(run_dir)["train_prm"]["examples"] == 180
+    assert summary(run_dir)["train_prm"]["examples"] == 162  # less the held-out and the validation problems
     assert summary(run_dir)["outdated"] == ["train-orm", "evaluate", "select", "ppo"]
 
 

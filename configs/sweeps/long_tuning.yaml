@@ -1,0 +1,11 @@
+# Lambda and the learning rate for both arms of long.yaml, on a seed and a split that it does not use.
+# Choose by the validation column.
+config: tiny_long
+settings: {data.seed: 1}
+cells:
+  - {name: PRM + ORM}
+  - {name: checker, reward.prm_weight: 0, reward.orm_weight: 0, reward.checker_weight: 1}
+grid:
+  ppo.lam: [0.8, 0.95, 1.0]
+  ppo.learning_rate: [1.0e-4, 3.0e-4]
+seeds: [100]
