@@ -59,7 +59,8 @@ class Panel:
     y_label: str
     log_x: bool = False
     percent: bool = False
-    diagonal: bool = False  # both axes run from 0 to 1, with y = x drawn for reference
+    unit: bool = False  # y runs from 0 to 1, whatever the lines do
+    diagonal: bool = False  # y = x is drawn from 0 to 1, for reference
     marks: Sequence[float] = ()  # values of x that get a vertical line
 
 
@@ -86,9 +87,10 @@ def _figure(panels: Sequence[Panel], labels: list[str], width: float, height: fl
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text, not ours
         figure = Figure(figsize=(width, height + 0.19 * rows), layout="constrained")
-        handles = {}
+        handles: dict[str, Line2D] = {}
         for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-            handles |= {line.label: _plot(axes, line, labels.index(line.label)) for line in panel.lines}
+            shade = 0.45 / max(3, len(panel.lines))  # many bands would add up to mud
+            handles |= {line.label: _plot(axes, line, labels.index(line.label), shade) for line in panel.lines}
             _frame(axes, panel)
         if names:
             keys = [handles[label] for label in names]
@@ -98,17 +100,18 @@ def _figure(panels: Sequence[Panel], labels: list[str], width: float, height: fl
     return svg.getvalue()
 
 
-def _plot(axes: Axes, line: Line, number: int) -> Line2D:
+def _plot(axes: Axes, line: Line, number: int, shade: float) -> Line2D:
     """Colour, dashes and marker all tell the lines apart, so that a print in grey still reads."""
     colour = COLOURS[number % len(COLOURS)]
     marker = _MARKERS[number % len(_MARKERS)] if len(line.x) <= _MOST_MARKERS else None
-    (handle,) = axes.plot(line.x, _gapped(line.y), color=colour, linestyle=_DASHES[number % 4], marker=marker)
+    dashes = _DASHES[number % len(_DASHES)]
+    (handle,) = axes.plot(line.x, _gapped(line.y), color=colour, linestyle=dashes, marker=marker)
     if line.low is not None and line.high is not None:
         low, high = _gapped(line.low), _gapped(line.high)
         if len(line.x) == 1:  # a band of no width cannot be seen
             axes.vlines(line.x, low, high, color=colour, alpha=0.5, linewidth=1)
         else:
-            axes.fill_between(line.x, low, high, color=colour, alpha=0.13, linewidth=0)
+            axes.fill_between(line.x, low, high, color=colour, alpha=shade, linewidth=0)
     return handle
 
 
@@ -132,6 +135,7 @@ def _frame(axes: Axes, panel: Panel) -> None:
         axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{100 * y:.4g}%"))
     if panel.diagonal:
         axes.plot([0, 1], [0, 1], color=FAINT, linewidth=0.8, zorder=1)
-        axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    if panel.unit:
+        axes.set_ylim(-0.03, 1.03)
     for x in panel.marks:
         axes.axvline(x, color=INK, linewidth=0.8, linestyle=":")

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from stepward.plots import COLOURS, FAINT, GRID, INK, Panel, draw_apart
 
-WIDE, SMALL = (4.6, 3.1), (3.8, 2.4)  # inches, for two and for three in a row
+WIDE, SMALL = (4.2, 2.9), (3.8, 2.4)  # inches, for two and for three in a row
 
 _VARIABLES = {INK: "var(--soft)", FAINT: "var(--faint)", GRID: "var(--rule)", "#ffffff": "none"} | {
     colour: f"var(--line-{number})" for number, colour in enumerate(COLOURS)

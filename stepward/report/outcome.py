@@ -23,6 +23,8 @@ from stepward.report.words import (
 from stepward.results.selection import curve_name
 from stepward.results.sweep import cell_label
 
+_HEADLINE_LABEL = 40  # characters
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -61,7 +63,9 @@ def _ppo(ppo: Row) -> Finding | None:
 def _selection(summary: Row) -> Finding | None:
     rows = at_largest_budget(summary, "selection")
     # The PRM's pick is fixed beforehand: the best of many strategies would look better than it is.
-    name = next((name for name in ("prm", "orm", "weighted", "beam", "critic", *rows) if name in rows), None)
+    name = next(
+        (name for name in ("prm", "orm", "weighted", "beam", "critic", "majority", *rows) if name in rows), None
+    )
     if name is None:
         return None
     own, rival = rows[name], next((rows[n] for n in ("majority", "cot", "direct") if n in rows and n != name), None)
@@ -98,18 +102,21 @@ def _sweep(cells: list[Row]) -> Finding | None:
     if not cells:
         return None
     if not (rows := [row for row in ranked(cells) if is_number(row.get("accuracy"))]):
-        return Finding("sweep", "Sweep", "No setting of this sweep has a result.", "The table says what failed.")
+        return Finding(
+            "sweep", "Sweep", "No setting of this sweep has a result.", "The table shows how far each has come."
+        )
     best, *others = rows
-    evidence = f"{cell_label(best)} reached {percent(best['accuracy'])}"
+    evidence = f"“{cell_label(best)}” reached {percent(best['accuracy'])}"
     if is_number(best.get("low")):
         evidence += f", with a 95% interval of {percent(best['low'])} to {percent(best['high'])}"
     if not others:
         return Finding("sweep", "Sweep", "One setting has a result.", f"{evidence}.")
-    evidence += f". Next is {cell_label(others[0])}, with {percent(others[0]['accuracy'])}."
+    evidence += f". Next is “{cell_label(others[0])}”, with {percent(others[0]['accuracy'])}."
     if close := sum(_apart(best, row) != 1 for row in others):
         evidence += f" The intervals do not set the best apart from {counted(close, 'other setting')}."
         return Finding("sweep", "Sweep", f"None of the {len(rows)} settings is clearly the best.", evidence)
-    return Finding("sweep", "Sweep", f"One of the {len(rows)} settings is clearly the best.", evidence)
+    winner = f"“{label}”" if len(label := cell_label(best)) <= _HEADLINE_LABEL else "one"
+    return Finding("sweep", "Sweep", f"Of {len(rows)} settings, {winner} is clearly the best.", evidence)
 
 
 def _beginning(folder: Folder) -> Finding:
@@ -129,15 +136,18 @@ def _cautions(folder: Folder) -> Iterator[tuple[str, str]]:
     after, last = ((ppo.get(when) or {}).get("accuracy") for when in ("after", "last"))
     if is_number(after) and is_number(last) and last < after:
         yield "ppo", f"The {percent(after)} is that of PPO's best checkpoint. Its last one has {percent(last)}."
-    for kind in ("prm", "orm"):
-        if warnings := (summary.get(kind) or {}).get("warnings"):
-            yield "models", f"The {kind.upper()}'s figures come with {counted(len(warnings), 'warning')}."
+    if warnings := sum(len((summary.get(kind) or {}).get("warnings") or []) for kind in ("prm", "orm")):
+        yield "models", f"The reward models' figures come with {counted(warnings, 'warning')}."
     if trained := summary.get("selection_trained_on"):
         yield "selection", f"The ways of answering were compared on {counted(trained, 'training problem')} too."
     if outdated := summary.get("outdated"):
         yield "run", f"The results of {listed(outdated)} are out of date: other settings or inputs made them."
     if failed := sum(len(row.get("failed") or []) for row in folder.sweep):
         yield "sweep", f"{counted(failed, 'run')} failed, and the means leave such runs out."
+    if pending := sum(len(row.get("pending") or []) for row in folder.sweep):
+        yield "sweep", f"This sweep is not finished: it has {counted(pending, 'run')} to go."
+    if any(len(row.get("seeds") or []) == 1 for row in folder.sweep):
+        yield "sweep", "Where a setting has one seed, its interval leaves out how much seeds differ."
     if raised := Counter(spaced(name) for row in folder.sweep for name in row.get("alarms") or {}):
         yield (
             "sweep",

@@ -34,7 +34,7 @@ def curves(folder: Folder) -> Row | None:
         "Calibration": Panel(
             _lines(evaluation, "calibration", "score", "right"), "score", "share right", diagonal=True
         ),
-        "Around the first error": Panel(by_distance, "steps after the first error", "mean score", marks=[0]),
+        "Around the first error": Panel(by_distance, "steps after the first error", "mean score", unit=True, marks=[0]),
     }
     drawn = charts("models", panels, SMALL)
     return {"charts": drawn} if drawn else None

@@ -40,7 +40,7 @@ class _Draw:
 
 
 def solutions(folder: Folder) -> Row | None:
-    source = next((name for name in ("selection", "labels", "solutions") if folder.has(f"{name}.jsonl")), None)
+    source = next((name for name in ("selection", "labels", "solutions") if any(folder.rows(f"{name}.jsonl"))), None)
     if source is None:
         return None
     threshold = folder.threshold if source == "selection" else 0.5
@@ -56,7 +56,8 @@ def solutions(folder: Folder) -> Row | None:
         shelves |= _found_by_select(folder)  # its lucky ones are checked where they can be
     if source == "selection" and folder.has("labels.jsonl"):
         shelves["labels"] = _singles(_Draw(_written_by_the_model(folder, "labels")), 0.5)
-    return {"source": source, "threshold": threshold, "shelves": shelves}
+    has_marks = any(map(step_marks, draws["all"].rows))
+    return {"source": source, "has_marks": has_marks, "threshold": threshold, "shelves": shelves}
 
 
 def _written_by_the_model(folder: Folder, source: str) -> Iterable[Row]:

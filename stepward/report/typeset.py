@@ -10,8 +10,8 @@ from markupsafe import Markup
 _GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*\}"
 _FORMULA = re.compile(
     rf"""
-      \$\$(?P<display>.+?)\$\$
-    | \\\[(?P<brackets>.+?)\\\]
+      \$\$(?P<display>.+?)\$\$\s*
+    | \\\[(?P<brackets>.+?)\\\]\s*
     | \\\((?P<inline>.+?)\\\)
     | (?<![\\\d])\$(?P<dollars>(?:[^$\\\n]|\\.)+)\$(?!\d)
     | (?P<bare>\\(?:boxed|[dt]?frac|sqrt)(?:{_GROUP})+)
@@ -60,9 +60,11 @@ def _is_one_formula(text: str) -> bool:
 def _is_between_prices(body: str, rest: str) -> bool:
     """Whether two dollar signs are two prices, as in `$5 and $6` or `$2*3=$<<2*3=6>>6`."""
     is_padded, formula = body[0].isspace(), body.strip()
-    if not formula or is_padded != body[-1].isspace() or (is_padded and re.match(r" \d", rest)):
+    if formula.startswith("\\"):
+        return False
+    if not formula or "<<" in formula or is_padded != body[-1].isspace() or (is_padded and re.match(r" \d", rest)):
         return True
-    may_be_price = is_padded or re.match(r"\.?\d|<<", formula)
+    may_be_price = is_padded or re.match(r"\.?\d", formula)
     return bool(may_be_price) and (_has_prose(formula) or formula[-1] in "=+-*/(×÷–")
 
 
@@ -76,10 +78,21 @@ def _mathml(latex: str, is_display: bool = False) -> Markup | None:
         return None
     try:
         # To a model, % is a percent sign and starts no comment.
-        tree = convert_to_element(re.sub(r"(?<!\\)%", r"\\%", latex), display="block" if is_display else "inline")
-        return Markup('<span class="{}">{}</span>').format("formula display" if is_display else "formula", _safe(tree))
+        (row,) = convert_to_element(re.sub(r"(?<!\\)%", r"\\%", latex), display="block" if is_display else "inline")
+        pieces = Markup().join(map(_safe, _pieces(row)))
     except Exception:  # its errors have no common base, and broken LaTeX also ends in StopIteration or IndexError
         return None
+    return Markup('<span class="{}">{}</span>').format("formula display" if is_display else "formula", pieces)
+
+
+def _pieces(row: Element) -> list[Element]:
+    """Browsers do not wrap MathML, so a formula is cut after each equals sign, where a line may then break."""
+    pieces = [Element("math")]
+    for element in row:
+        pieces[-1].append(element)
+        if html.unescape(element.text or "") == "=":
+            pieces.append(Element("math"))
+    return [piece for piece in pieces if len(piece)]
 
 
 def _safe(element: Element) -> Markup:

@@ -34,7 +34,7 @@ def percent(share: Any) -> str:
 
 
 def points(difference: Any) -> str:
-    return number(100 * difference if is_number(difference) else None, "+.1f")
+    return number(100 * difference if is_number(difference) else None, "+z.1f")
 
 
 def duration(seconds: float) -> str:

@@ -80,7 +80,7 @@ def test_an_alarm_shows_before_ppo_has_ended(told, tmp_path):
 @pytest.mark.parametrize(
     ("shares", "claim"),
     [
-        ([0.5, 0.8, 0.6], "One of the 3 settings is clearly the best."),
+        ([0.5, 0.8, 0.6], "Of 3 settings, “ppo.lam=0.8” is clearly the best."),
         ([0.5, 0.8, 0.78], "None of the 3 settings is clearly the best."),
         ([None, 0.8], "One setting has a result."),
         ([None], "No setting of this sweep has a result."),

@@ -100,7 +100,7 @@ def test_a_large_run_gives_a_small_page_that_says_what_it_left_out(tmp_path):
         "24 of 20,000 solutions",
         "70 steps left out",
         "7,000 more characters",
-        "and 2 are left out",
+        "has 1, and leaves out 2",
         "the mean of up to 40 updates",
         "first 8,000 tokens are left out",
     ):

@@ -20,7 +20,7 @@ from tests.stepward.report.folders import MARKUP, Page
     ],
 )
 def test_formulas_are_typeset(text, formulas):
-    assert Page(typeset(text)).count("math") == formulas
+    assert Page(typeset(text)).count("span") == formulas
 
 
 @pytest.mark.parametrize(
@@ -34,6 +34,7 @@ def test_formulas_are_typeset(text, formulas):
         "$ 5 x $ 6",
         "$2*3=$<<2*3=6>>6",
         "$<<2*3=6>>6+$<<1+1=2>>2",
+        "$<<4*20=80>>80$.",
         "He has $5 (in US$).",
         "47+8=55",
         r"\$5 and \$6",
@@ -48,6 +49,11 @@ def test_formulas_are_typeset(text, formulas):
 def test_prices_and_what_cannot_be_typeset_stay_as_written(text):
     page = Page(typeset(text))
     assert (page.tags, page.text) == ([], text)
+
+
+def test_a_line_may_break_after_an_equals_sign():
+    page = Page(typeset(r"$a = \sum_{i=1} b = c$"))
+    assert (page.count("math"), page.text) == (3, "a=∑i=1b=c")
 
 
 def test_a_percent_sign_starts_no_comment():
