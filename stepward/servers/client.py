@@ -128,7 +128,7 @@ class Client:
             if self._stopping.is_set():
                 raise CancelledError
             names = {name: self._optional[name] if name in self._refused else name for name in body}
-            sent = {names[name]: value for name, value in body.items() if names[name] is not None}
+            sent = {taken: body[name] for name, taken in names.items() if taken is not None}
             try:
                 return self._api.post(path, body=sent, options=self._options, **options)
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:

@@ -79,7 +79,6 @@ def test_generate_label_and_select_sample_from_a_server(server, run_dir, stepwar
 
     status, _, errors = stepward("run", f"--run_dir={run_dir}", "--until=select", "--overwrite")
     assert status == 0, errors
-    assert any(call.body.get("stream") for call in server.calls) == any(
-        row["strategy"] == "beam" for row in summary(run_dir)["selection"]
-    )
+    assert {"direct", "critic", "beam"} <= {row["strategy"] for row in summary(run_dir)["selection"]}
+    assert any(call.body.get("stream") for call in server.calls)
     assert {call.body["model"] for call in server.calls} == {str(run_dir.resolve() / "warmup")}
