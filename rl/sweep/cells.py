@@ -10,8 +10,9 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from rl.sweep.configs import Configs
 from stepward.config import Config
-from stepward.config.loading import find_config, flatten, load_config, read_settings, reject_unknown
+from stepward.config.loading import find_config, flatten, read_settings, reject_unknown
 from stepward.errors import InputError
 from stepward.packaged import PACKAGED
 
@@ -55,7 +56,7 @@ def read_cells(
     common, grid = _flat(file.get("settings", {})), _flat(file.get("grid", {}))
     listed = [_flat(entry) for entry in file.get("cells", [{}])]
     names = [None if (name := entry.pop("name", None)) is None else str(name) for entry in listed]
-    flags = [word[2:].split("=")[0] for word in overrides if word.startswith("--")]
+    flags = [word[2:].split("=")[0].rstrip("+") for word in overrides if word.startswith("--")]
     seeds = seeds or (None if "seed" in flags else file.get("seeds"))
     _check_size(where, grid, len(listed), seeds)
 
@@ -65,13 +66,13 @@ def read_cells(
     if both := sorted({key for entry in listed for key in entry} & _flat(points[0]).keys()):
         raise InputError(f"{where}: {both[0]} is set by both cells and grid. Remove it from one.")
 
-    cells, short = [], _short_names(varied)
+    cells, short, configs = [], _short_names(varied), Configs(overrides)
     for (name, entry), point in product(zip(names, listed, strict=True), map(_flat, points)):
         given = entry | point
         try:
             settings = common | given
             start = find_config(str(settings.pop("config")), beside=path) if "config" in settings else base
-            own = load_config(start, [*(f"--{key}={_text(value)}" for key, value in settings.items()), *overrides])
+            own = configs.load(start, {key: _text(value) for key, value in settings.items()})
         except InputError as error:
             place = f"{where}, cell {_label(name, point if name else given, short)}" if given else where
             raise InputError(f"{place}: {str(error).removeprefix('On the command line: ')}") from error

@@ -21,6 +21,8 @@ from stepward.terminal import printable
 
 logger = logging.getLogger(__name__)
 
+# With -P and this process's own path, a worker does not find a user's rewards.py before our package.
+_COMMAND = (sys.executable, "-P", "-m", "rl.sweep.worker")
 # With these, all runs of the sweep would be one run of wandb's.
 _DROPPED = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_NAME", "WANDB_SERVICE")
 
@@ -37,11 +39,10 @@ class Worker:
 
     def __init__(self, seat: Seat, group: str, replies: "SimpleQueue[tuple[Worker, bytes]]") -> None:
         inherited = {name: value for name, value in os.environ.items() if name not in _DROPPED}
-        # With -P the worker finds what this process finds, and not a user's own rewards.py first.
         own = seat.environment | {"PYTHONPATH": os.pathsep.join(sys.path)}
         self.seat = seat
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rl.sweep.worker"],
+            _COMMAND,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"WANDB_RUN_GROUP": group} | inherited | own,

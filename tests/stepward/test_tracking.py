@@ -1,6 +1,7 @@
 import pytest
 
-from stepward.tracking import wandb_mode
+from stepward.config.schema import Config, WandbConfig
+from stepward.tracking import wandb_mode, wandb_run
 
 
 @pytest.mark.parametrize(
@@ -22,3 +23,11 @@ def test_wandb_is_online_only_after_a_login(setting, environment, netrc, expecte
     for name, value in (environment | {"NETRC": str(tmp_path / "netrc")}).items():
         monkeypatch.setenv(name, value)
     assert wandb_mode(setting) == expected
+
+
+def test_a_run_that_is_open_is_used_until_it_ends(tmp_path):
+    config = Config(wandb=WandbConfig(mode="disabled"))
+    with wandb_run(config, tmp_path, "outer") as outer, wandb_run(config, tmp_path, "inner") as inner:
+        assert inner is outer
+    with wandb_run(config, tmp_path, "next") as later:
+        assert later is not outer

@@ -1,0 +1,181 @@
+import csv
+import io
+import json
+import shutil
+from contextlib import redirect_stderr, redirect_stdout
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import yaml
+from wandb.proto.wandb_internal_pb2 import RunRecord
+from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
+
+from stepward.cli import main
+from stepward.files import digest, link
+from tests.end_to_end.commands import QUICK, ROOT, call, lines, summary, wandb_history
+
+FUNCTIONS = """
+import os, pathlib, signal, time
+
+def stop_once(solution):
+    if not (mark := pathlib.Path("stopped")).exists():
+        mark.touch()
+        os.kill(os.getppid(), signal.SIGTERM)
+        time.sleep(60)
+    return 0.0
+
+def fail(solution):
+    raise ZeroDivisionError("no reward")
+"""
+SWEEP = """
+config: quick.yaml
+seeds: [0, 1]
+cells:
+  - {name: =both}
+  - {name: checker, reward: {prm_weight: 0, orm_weight: 0, checker_weight: 1, outcome_function: "rewards.py:stop_once"}}
+"""
+BROKEN = """
+config: quick.yaml
+cells:
+  - {name: both}
+  - {name: fails, reward.outcome_function: "rewards.py:fail"}
+  - {name: checker, reward: {prm_weight: 0, orm_weight: 0, checker_weight: 1, outcome_function: "rewards.py:stop_once"}}
+"""
+
+
+def sweep(*arguments):
+    output, status = io.StringIO(), 0
+    with redirect_stdout(output), redirect_stderr(io.StringIO()):
+        try:
+            main(["sweep", *arguments, "--run_dir", "out", "--workers", "1", "--devices", "cpu"])
+        except SystemExit as stop:
+            status = stop.code
+    workers = [child for child in psutil.Process().children() if "rl.sweep.worker" in child.cmdline()]
+    return SimpleNamespace(status=status, output=output.getvalue(), workers=workers)
+
+
+def rows(folder):
+    return json.loads((folder / "sweep.json").read_text())
+
+
+def entries(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.glob("store/*/stages/*.json")}
+
+
+@pytest.fixture(scope="module")
+def swept(launched, tmp_path_factory):
+    """A sweep that SIGTERM stops, and then another in the same folder, which has its cells and one that fails."""
+    home = tmp_path_factory.mktemp("sweep")
+    config = yaml.safe_load(QUICK) | {"warmup": {"source": "none"}, "generate": {"num_problems": 60, "num_samples": 2}}
+    config["model"]["model_name_or_path"] = str(launched[0] / "warmup")
+    config["prm"]["max_steps"], config["ppo"]["total_episodes"] = 3, 32
+    files = {"quick.yaml": yaml.safe_dump(config), "rewards.py": FUNCTIONS, "sweep.yaml": SWEEP, "broken.yaml": BROKEN}
+    for name, text in files.items():
+        (home / name).write_text(text)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(home)
+        patch.setenv("WANDB_MODE", "offline")
+        stopped = sweep("sweep.yaml")
+        stopped.rows = rows(home / "out")
+        broken = sweep("broken.yaml", "--seeds", "0,1")
+    return SimpleNamespace(home=home, stopped=stopped, broken=broken)
+
+
+@pytest.fixture
+def moved(swept, tmp_path):
+    """A copy of the sweep in the working folder, under another name."""
+    shutil.copytree(swept.home, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("wandb"))
+    return (tmp_path / "out").rename(tmp_path / "moved")
+
+
+def test_a_stopped_sweep_has_partial_results_and_leaves_no_worker(swept):
+    assert (swept.stopped.status, swept.stopped.workers) == (130, [])
+    both, checker = swept.stopped.rows
+    assert (both["seeds"], both["pending"], checker["accuracy"], checker["pending"]) == ([0], [1], None, [0, 1])
+    assert both["low"] < both["accuracy"] <= both["high"]
+
+
+def test_failed_cells_are_reported_and_do_not_end_the_others(swept):
+    folder = swept.home / "out"
+    both, fails, checker = rows(folder)
+    assert (swept.broken.status, swept.broken.workers) == (1, [])
+    assert [row["seeds"] for row in (both, fails, checker)] == [[0, 1], [], [0, 1]]
+    assert [failure["seed"] for failure in fails["failed"]] == [0, 1]
+    assert "Traceback" in (folder / fails["failed"][0]["log"]).read_text()
+    assert "no reward" in swept.broken.output
+    assert (folder / "report.html").is_file()
+
+
+def test_the_rows_are_the_means_of_the_runs_which_share_their_stages(swept):
+    folder = swept.home / "out"
+    both, *_, checker = rows(folder)
+    runs = [summary(folder / run) for run in both["runs"]]
+    assert both["accuracy"] == pytest.approx(sum(run["ppo"]["after"]["accuracy"] for run in runs) / 2)
+    assert both["roc_auc"]["prm"] == pytest.approx(sum(run["prm"]["roc_auc"] for run in runs) / 2)
+    assert checker["roc_auc"] == both["roc_auc"]
+    assert [run["outdated"] for run in runs] == [[], []]
+    assert both["runs"][0] == swept.stopped.rows[0]["runs"][0]
+    assert both["curve"]["episodes"] == [0, 32]
+    assert len(list(folder.glob("store/train-prm-*"))) == 2
+    assert (folder / both["runs"][0] / "prm/config.json").samefile(folder / checker["runs"][0] / "prm/config.json")
+    assert "checker" in (folder / "sweep.svg").read_text()
+
+
+def test_all_runs_are_in_one_wandb_group(swept):
+    files = [path for path in swept.home.glob("out/wandb/offline-run-*/*.wandb") if wandb_history(path)]
+    assert len(files) == 4
+    assert all(RunRecord(run_group="out").SerializeToString() in path.read_bytes() for path in files)
+
+
+def test_a_moved_sweep_redoes_nothing_and_its_cells_are_ordinary_runs(moved, stepward, tmp_path):
+    before = entries(moved)
+    status, output, errors = stepward("sweep", "sweep.yaml", "--run_dir", moved, "--overwrite")
+    assert (status, entries(moved)) == (0, before)
+    assert "0 stages to make" in errors
+    assert "=both" in output
+    assert [row["cell"] for row in csv.DictReader((moved / "sweep.csv").open())] == ["'=both", "checker"]
+
+    cell = moved / rows(moved)[0]["runs"][1]
+    (tmp_path / "rows.jsonl").write_text('{"question": "41+3", "steps": ["41+3=44"]}')
+    assert 0 < lines(stepward("score", "rows.jsonl", "--run_dir", cell)[1])[0]["orm_score"] < 1
+    assert stepward("report", "--run_dir", cell)[0] == 0
+    assert "prm.roc_auc" in (cell / "prm/README.md").read_text()
+
+
+def test_overwriting_in_a_cell_spares_the_others_and_is_not_lost_unasked(moved, stepward):
+    ours, other = (moved / row["runs"][0] for row in rows(moved) if row["runs"])
+    shutil.rmtree(ours / "prm")
+    link(other / "prm", ours / "prm")  # as they were before they were copied
+    before = digest(other / "prm")
+    assert stepward("train-prm", "--run_dir", ours, "--prm.max_steps", 1, "--overwrite")[0] == 0
+    assert digest(other / "prm") == before != digest(ours / "prm")
+
+    status, _, errors = stepward("sweep", "sweep.yaml", "--run_dir", moved)
+    assert status == 2
+    assert "holds work of the train-prm stage" in errors
+    assert stepward("sweep", "sweep.yaml", "--run_dir", moved, "--overwrite")[0] == 0
+    assert (digest(ours / "prm"), summary(ours)["outdated"]) == (before, [])
+
+
+@pytest.mark.parametrize(("lam", "new_stages"), [(0.5, 1), (None, 0)])
+def test_a_trial_of_wandbs_agent_shares_the_stages_and_logs_the_metric(moved, stepward, monkeypatch, lam, new_stages):
+    file = yaml.safe_load((ROOT / "configs/sweeps/wandb.yaml").read_text())
+    values = {"seed": 1, "ppo.temperature": None} | ({"ppo.lam": lam} if lam else {})
+    arguments = create_sweep_command_args({"args": {key: {"value": value} for key, value in values.items()}})["args"]
+    swaps = {"tiny": "quick.yaml", "runs/trials": moved}
+    command = [swaps.get(word, word) for word in file["command"][2:-1]]
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    before = len(list(moved.glob("store/*")))
+    assert stepward(*command, *arguments)[0] == 0
+    assert len(list(moved.glob("store/*"))) == before + new_stages
+    (path,) = moved.glob("wandb/offline-run-*/*.wandb")
+    *updates, last = wandb_history(path)
+    assert [row["episode"] for row in updates] == [16, 32]
+    assert last[file["metric"]["name"]] == updates[-1]["validation/accuracy"]
+
+
+def test_help_needs_no_torch(tmp_path):
+    done = call("stepward", "sweep", "--help", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
+    assert "--workers" in done.stdout
+    assert "torch" not in done.stderr
