@@ -77,7 +77,7 @@ def _accuracy(earlier: Sequence[Means], now: Means, problems: float) -> Iterator
     error = math.sqrt((was * (1 - was) + has_become * (1 - has_become)) / problems)
     if was - has_become > max(0.1, 3 * error):
         fall = f"checked accuracy fell from {was:.0%} to {has_become:.0%}"
-        if risen := next((name for name in _SIGNALS if now.get(name, 0) > best.get(name, 0)), None):
+        if risen := next((name for name in _SIGNALS if now.get(name, 0) > best.get(name, 0) + 0.01), None):
             rise = f"{_SIGNALS[risen]} rose from {best[risen]:.3f} to {now[risen]:.3f}"
             yield "reward_up_accuracy_down", f"{rise} while {fall}"
         else:

@@ -13,10 +13,13 @@ def reasoning_premium(groups: Sequence[Sequence[Solution]], reward: Reward) -> d
 
     The bare answer joins its problem's samples, as it would in a batch. None if no sample has an answer.
     """
-    sampled, bare = [], []
-    for group in groups:
-        if answered := [solution for solution in group if solution.answer is not None]:
-            *own, stripped = reward([*group, bare_answer(answered[0])]).total.tolist()
-            sampled.append(fmean(own))
-            bare.append(stripped)
-    return {"sampled": fmean(sampled), "bare_answer": fmean(bare), "count": len(bare)} if bare else None
+    joined = [
+        [*group, bare_answer(first)]
+        for group in groups
+        if (first := next((solution for solution in group if solution.answer is not None), None))
+    ]
+    if not joined:
+        return None
+    totals = reward([solution for group in joined for solution in group]).total.split(list(map(len, joined)))
+    sampled, bare = (fmean(own[part].mean().item() for own in totals) for part in (slice(-1), slice(-1, None)))
+    return {"sampled": sampled, "bare_answer": bare, "count": len(joined)}

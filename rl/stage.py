@@ -45,6 +45,8 @@ def ppo(run: Run) -> dict[str, Any]:
         if checkpoint := last_checkpoint(folder):
             logger.info("ppo: resuming from %s.", checkpoint)
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        if (best := trainer.state.best_metric) is not None and best < trainer.updates[0].get("validation/start", 0):
+            logger.warning("ppo: no checkpoint does as well on the validation problems as the starting model.")
         updates, last = len(trainer.updates), Answers.of(trainer, problems, "last")
         best_update = trainer.load_best()
         after = last if best_update == updates else Answers.of(trainer, problems, "after")

@@ -27,7 +27,7 @@ from trl.models import unwrap_model_for_generation
 
 from rl.actor_critic import ActorCritic, prepare_policy
 from rl.alarms import Alarm, ringing
-from rl.checkpoints import load_weights, save_critic
+from rl.checkpoints import last_checkpoint, load_weights, save_critic
 from rl.curves import Curves, announce, loss_metrics, rollout_metrics, sample_rows, token_credit
 from rl.experience import Experience, assign_credit, episodes_of, predict, reward_parts, step_ends
 from rl.kl_control import next_kl_coef
@@ -107,6 +107,16 @@ class PPOTrainer(Trainer):
     def alarms(self) -> list[Alarm]:
         """Each alarm that was raised, when it first was."""
         return [Alarm(**raised) for row in self.updates for raised in row.get("alarms", ())]
+
+    def train(self, resume_from_checkpoint: str | bool | None = None, **options: Any) -> Any:
+        """A run that an alarm has ended is restored, and not continued."""
+        is_last = resume_from_checkpoint is True
+        checkpoint = last_checkpoint(Path(self.args.output_dir)) if is_last else resume_from_checkpoint
+        if checkpoint and (path := Path(str(checkpoint)) / "trainer_state.json").is_file():
+            self.state = TrainerState.load_from_json(path)
+            if any(self.config.stops_on(alarm.name) for alarm in self.alarms):
+                return self._load_from_checkpoint(str(checkpoint))
+        return super().train(resume_from_checkpoint, **options)
 
     def training_step(self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         update, step = divmod(self.state.global_step, self.plan.steps_per_update)
@@ -252,7 +262,7 @@ class PPOTrainer(Trainer):
         new = [alarm for alarm in ringing([*self.updates, row], self.config) if alarm.name not in known]
         for alarm in new:
             announce(alarm)
-        if any(map(self.config.stops_on, known | {alarm.name for alarm in new})):
+        if any(self.config.stops_on(alarm.name) for alarm in new):
             self.control.should_save = self.control.should_training_stop = True
         return {"alarms": list(map(asdict, new))} if new else {}
 

@@ -299,7 +299,10 @@ def test_an_alarm_is_raised_once_and_may_end_the_run_on_a_checkpoint(tmp_path, s
     trainer.train()
     assert [alarm.update for alarm in trainer.alarms if alarm.name == "kl_runaway"] == [2]
     assert len(curves(tmp_path)) == updates
-    assert (tmp_path / f"checkpoint-{4 * updates}").is_dir()
+    resumed = trainer_for(tmp_path, stop_on=stop_on, **settings)
+    resumed.train(resume_from_checkpoint=True)
+    assert (len(resumed.updates), resumed.alarms) == (updates, trainer.alarms)
+    assert_close(resumed.model.state_dict(), trainer.model.state_dict(), atol=0, rtol=0)
 
 
 def test_one_response_is_kept_token_by_token(tmp_path):
