@@ -10,6 +10,7 @@ from stepward.config import Config, FormatConfig
 from stepward.errors import InputError
 from stepward.file_commands import rows_of
 from stepward.readers import Row, as_text
+from stepward.readers.limits import require_steps_fit
 from stepward.steps import split_steps
 from stepward.terminal import print_rows
 
@@ -18,6 +19,8 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
     """Print each row with its scores. Those of a model that is neither named nor in the run are null."""
     rows = rows_of(file)
     questions, solutions = [_question(row) for row in rows], [_steps(row, config.format) for row in rows]
+    for row, steps in zip(rows, solutions, strict=True):
+        require_steps_fit(row.where, len(steps))
     prm = prm or config.prm.trained or _trained(folder / "prm")
     orm = orm or config.orm.trained or _trained(folder / "orm")
     if prm is None and orm is None:

@@ -15,8 +15,6 @@ from stepward.seeds import derive_seed
 from stepward.splits import Splits
 from stepward.stages import Stage
 
-# These change the memory that a stage takes or what it keeps, and not its result.
-_INCIDENTAL = ("gradient_checkpointing", "max_tokens_per_pass", "save_total_limit", "num_sample_generations")
 # Settings that name something whose contents are an input.
 _MODELS = (".model_name_or_path", "prm.trained", "orm.trained", "select.generator")
 _DATA = ("label.file", "label.reference", "evaluate.files", "evaluate.foreign_steps")
@@ -62,6 +60,6 @@ def _fields(section: Any, prefix: str = "") -> Iterator[tuple[str, bool, Any]]:
     """Each section's and setting's key, whether it is incidental, and its value."""
     for entry in fields(section):
         key, value = prefix + entry.name, getattr(section, entry.name)
-        yield key, entry.metadata.get("incidental", False) or entry.name in _INCIDENTAL, value
+        yield key, entry.metadata.get("incidental", False), value
         if is_dataclass(value):
             yield from _fields(value, f"{key}.")

@@ -34,7 +34,7 @@ def run_sweep(cells: Sequence[Cell], folder: Path, devices: str | None, workers:
         nodes = longest_first(work.unmade, Counter(node for member in work.members for node in member.nodes))
         places = seats(gpus, workers, most=len(set(nodes) - {need for node in nodes for need in node.needs}))
         counts = len(cells), len(work.members), len(nodes), len(places)
-        logger.info("sweep: %d cells, %d runs, %d stages to make, %d workers.", *counts)
+        logger.info("sweep: cells %d, runs %d, stages to make %d, workers %d.", *counts)
         board = Board(work.members, nodes, folder)
         board.settle()
         try:

@@ -13,6 +13,7 @@ FILES = {
     "empty.jsonl": "",
     "problems.jsonl": PROBLEMS,
     "questions.csv": "question\n" + "".join(f"Q{n}\n" for n in range(30)),
+    "long.jsonl": json.dumps({"question": "q", "steps": ["a"] * 2001, "labels": [1] * 2001}),
     "typo.yaml": "ppo:\n  kl_coeff: 1\n",
     "hollow/config.json": '{"model_type": "llama"}',
 }
@@ -25,6 +26,9 @@ REAL = "run --config small --data.train problems.jsonl"
         ("run --data.train missing.jsonl", "missing.jsonl"),
         ("run --data.test missing.jsonl", "missing.jsonl"),
         ("run --data.train empty.jsonl", "empty.jsonl"),
+        ("inspect long.jsonl", "line 1: the solution has 2,001 steps"),
+        ("score long.jsonl", "line 1: the solution has 2,001 steps"),
+        ("path launch/none.yaml", "launch/ddp.yaml"),
         ("run --config missing.yaml", "no config file missing.yaml"),
         ("run --config typo.yaml", "Did you mean ppo.kl_coef?"),
         ("run --ppo.total_episode 5", "Did you mean ppo.total_episodes?"),

@@ -132,7 +132,7 @@ def test_a_moved_sweep_redoes_nothing_and_its_cells_are_ordinary_runs(moved, ste
     before = entries(moved)
     status, output, errors = stepward("sweep", "sweep.yaml", "--run_dir", moved, "--overwrite")
     assert (status, entries(moved)) == (0, before)
-    assert "0 stages to make" in errors
+    assert "stages to make 0" in errors
     assert "=both" in output
     assert [row["cell"] for row in csv.DictReader((moved / "sweep.csv").open())] == ["'=both", "checker"]
 

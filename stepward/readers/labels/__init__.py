@@ -7,6 +7,7 @@ from stepward.errors import InputError
 from stepward.readers import columns
 from stepward.readers.cells import as_text
 from stepward.readers.labels import formats, prm800k
+from stepward.readers.limits import require_steps_fit
 from stepward.readers.row import Row
 from stepward.readers.sources import read_source
 from stepward.records import LabelledSolution
@@ -39,6 +40,7 @@ def labels_in(rows: Iterable[Row], alternatives: bool = False) -> Iterator[Label
                 "or TRL's stepwise format."
             )
         solution = read(row)
+        require_steps_fit(row.where, len(solution.steps))
         problem_id = as_text(row.get("problem_id", *columns.ID))
         problem_id = problem_id or first_rows.setdefault(solution.question, str(position))
         yield (solution := replace(solution, problem_id=problem_id))
