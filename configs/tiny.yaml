@@ -44,5 +44,6 @@ ppo:
   gradient_accumulation_steps: 2
   learning_rate: 1.0e-4
   critic_learning_rate: 1.0e-3
+  lam: 0.8  # at 1 the ORM's score reaches every token in full, and it is exploited
   kl_coef: 0.01
   save_steps: 10

@@ -10,6 +10,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import torch
 from filelock import FileLock, Timeout
 
 from stepward.cards import write_cards
@@ -97,6 +98,7 @@ def _run_stage(ledger: Ledger, stage: Stage) -> None:
         write_cards(ledger, stage)
     processes().wait_for_everyone()
     gc.collect()  # a trainer and its model refer to each other
+    torch.cuda.empty_cache()  # for the next stage's graphs, and for a sweep's other workers
 
 
 @contextmanager

@@ -29,11 +29,11 @@ class LabelConfig:
     """A rollout label: the share that succeed, whether any does, or a binary search for the first error."""
     num_rollouts: Count = 4
     """Continuations sampled from each step."""
-    off_topic: NonNegative = 0.5
+    off_topic: NonNegative = 0.8
     """Made negatives a solution that end in a step from another problem."""
     changed_number: NonNegative = 0.15
     """Made negatives a solution that end in its own step with a number changed."""
-    repeated: NonNegative = 0.1
+    repeated: NonNegative = 0.25
     """Made negatives a solution that end in an earlier step, said again."""
     empty: NonNegative = 0.05
     """Made negatives a solution that end in a phrase with no content."""

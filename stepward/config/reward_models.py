@@ -31,7 +31,7 @@ class RewardModelConfig(SupervisedConfig, ModelSettings):
     """Round each label to 0 or 1, instead of learning it as a probability."""
     class_weights: bool = False
     """Give the right and the wrong labels the same weight in all, however rare one class is."""
-    made_weight: NonNegative = 1.0
+    made_weight: NonNegative = 2.0
     """Most weight of all made negatives, as a multiple of that of the real wrong labels; 0 leaves them out."""
     validation_share: Probability = 0.1
     """Share of the training problems that choose the checkpoint, the calibration and the threshold instead."""
