@@ -18,10 +18,17 @@ from rewards.training.validation import LEAST_OF_A_CLASS, BestCheckpoint, can_va
 from stepward.config import RewardModelConfig
 from stepward.errors import InputError
 from stepward.models import load_model, load_tokenizer, peft_config, training_dtype
+from stepward.records import LabelledSolution
 from stepward.run import Run
 from stepward.training import fit, one_device_a_process, supervised_arguments
 
 logger = logging.getLogger(__name__)
+
+_NO_LABELS = {
+    "prm": "Choose a label.labeller that can judge these problems",
+    "orm": "Give the problems gold answers, or do without an ORM: run the other stages one by one, with "
+    "evaluate.models [prm] and reward.orm_weight 0",
+}
 
 
 def train_prm(run: Run) -> dict[str, Any]:
@@ -34,7 +41,7 @@ def train_orm(run: Run) -> dict[str, Any]:
 
 def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig, context: bool = True) -> dict[str, Any]:
     stage, folder = f"train-{kind.kind}", run.folder / kind.kind
-    solutions = [solution for solution in split_held_out(run)[0] if solution.made is None or config.made_weight]
+    solutions = [solution for solution in split_held_out(run)[0] if _teaches(solution, config, context)]
     set_seed(run.seed(stage))
     form = Form(template=config.template, separator=config.separator, context=context, hard_labels=config.hard_labels)
     model = _untrained(run, kind, config, form)
@@ -67,6 +74,13 @@ def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig, context
     return {f"train_{kind.kind}": {**counts, **result, **chosen, "validation": list(map(asdict, chooser.checks))}}
 
 
+def _teaches(solution: LabelledSolution, config: RewardModelConfig, context: bool) -> bool:
+    """Read alone, a borrowed or repeated step is a right step."""
+    if solution.made is None:
+        return True
+    return bool(config.made_weight) and (context or solution.made not in ("off_topic", "repeated"))
+
+
 def _untrained(run: Run, kind: type[RewardModel], config: RewardModelConfig, form: Form) -> RewardModel:
     own_start = config.model_name_or_path
     name, revision = (own_start, config.model_revision) if own_start else run.generator_source
@@ -90,7 +104,7 @@ def _families(
     """For training, for validation, and how many solutions were too long."""
     parts = split_validation(solutions, config.validation_share, config.validation_limit, seed)
     (training, long_training), (validation, long_validation) = (labelled_families(model, part) for part in parts)
-    if len(set(targets_of(training))) < 2:  # training cannot spare the validation problems
+    if len(set(targets_of(training))) < 2 or not can_validate(validation):  # they do more good in training
         training, validation = training + validation, []
     too_long = long_training + long_validation
     _require_two_classes(model.kind, set(targets_of(training)), too_long)
@@ -102,7 +116,7 @@ def _require_two_classes(kind: str, targets: set[float], too_long: int) -> None:
     if len(targets) > 1:
         return
     if not targets:
-        found, remedy = "no solution has a label and fits", "Choose a label.labeller that can judge these problems"
+        found, remedy = "no solution has a label and fits", _NO_LABELS[kind]
     elif min(targets) >= EVEN:
         found = f"every real label is {min(targets):g}"
         remedy = "Raise generate.num_samples or sampling.temperature, or add harder problems"

@@ -32,11 +32,12 @@ class Pool:
         return unified([Candidate(sample.solution.answer) for sample in self.samples])
 
     def picks(self, way: Way, n: int) -> list[int]:
-        """The index of the pick from each of the pool's disjoint sets of n."""
-        candidates = [sample.candidate(way.aggregate) for sample in self.samples]
+        """The index of the pick from each set of n. The sets go round the pool until each sample is used as often."""
+        candidates, size = [sample.candidate(way.aggregate) for sample in self.samples], len(self.samples)
+        sets = ([at % size for at in range(start, start + n)] for start in range(0, math.lcm(size, n), n))
         return [
-            at + pick_among(way.strategy, candidates[at : at + n], self.answers[at : at + n], way.weighted_by)
-            for at in range(0, len(candidates) - n + 1, n)
+            own[pick_among(way.strategy, [candidates[i] for i in own], [self.answers[i] for i in own], way.weighted_by)]
+            for own in sets
         ]
 
     def success(self, way: Way, n: int) -> float:

@@ -1,6 +1,5 @@
 """The `stepward` command. Results go to standard output and everything else to standard error."""
 
-import logging
 import os
 import pkgutil
 import sys
@@ -10,6 +9,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NoReturn, get_args
 
+from stepward.commands import Parser, start_logging
 from stepward.config import Config
 from stepward.config.loading import find_config, load_config, settings_parser
 from stepward.config.selection import Strategy
@@ -32,7 +32,7 @@ _FILE_COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    _start_logging()
+    start_logging()
     try:
         options, overrides = _parser().parse_known_args(argv)
         if options.command == "sweep":  # it has options of its own
@@ -42,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         elif options.command == "solve":
             _solve(options, overrides)
         elif options.command == "report":
-            _report(_resolve(options, overrides)[1])
+            _refuse(overrides, "report")
+            _report(_places(options)[1])
         elif options.command in _FILE_COMMANDS:
             _run_file_command(options, overrides)
         else:
@@ -94,28 +95,35 @@ def _run_file_command(options: Namespace, overrides: list[str]) -> None:
     arguments = [options.file]
     if options.command == "score":
         arguments += [*_resolve(options, overrides), options.prm, options.orm]
-    elif overrides:
-        raise InputError(f"`stepward {options.command}` takes one file, and not {overrides[0]}.")
+    else:
+        _refuse(overrides, options.command)
+    if options.command == "inspect":
+        arguments += [options.question_column, options.answer_column]
     pkgutil.resolve_name(_FILE_COMMANDS[options.command][1])(*arguments)
 
 
+def _refuse(overrides: list[str], command: str) -> None:
+    if overrides:
+        raise InputError(f"`stepward {command}` does not take {overrides[0]}. See `stepward {command} --help`.")
+
+
 def _resolve(options: Namespace, overrides: list[str]) -> tuple[Config, Path]:
-    """The config and the run folder. A named folder's own config stands in for a missing --config."""
+    path, folder = _places(options)
+    return load_config(path, overrides), folder
+
+
+def _places(options: Namespace) -> tuple[Path, Path]:
+    """The config file and the run folder. A named folder's own config stands in for a missing --config."""
     folder = options.run_dir and Path(options.run_dir).expanduser()
     saved = folder / "config.yaml" if folder and (folder / "config.yaml").is_file() else None
     path = find_config(options.config or saved or "tiny")
     if folder is None:
         folder = path.parent if (path.parent / "stages").is_dir() else Path("runs") / path.stem
-    return load_config(path, overrides), folder
-
-
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
+    return path, folder
 
 
 def _parser() -> ArgumentParser:
-    parser = _Parser("stepward", description="Teach a small language model to reason, step by step.")
+    parser = Parser("stepward", description="Teach a small language model to reason, step by step.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     helps = {"run": "Run every stage that is not finished"} | {n: s.help for n, s in _ALL_STAGES.items()}
     for name, text in helps.items():
@@ -135,6 +143,9 @@ def _parser() -> ArgumentParser:
     for name, (text, _) in _FILE_COMMANDS.items():
         command = commands.add_parser(name, help=text, description=text, allow_abbrev=False)
         command.add_argument("file", help="JSON Lines, JSON, CSV, Excel or Parquet; - is standard input")
+        if name == "inspect":
+            for column in ("question_column", "answer_column"):
+                command.add_argument(f"--data.{column}", dest=column, metavar="NAME", help="where it has no usual name")
         if name == "score":
             _add_run_options(command)
             command.add_argument("--prm", help="a saved PRM, instead of the run's")
@@ -165,16 +176,6 @@ def _print_stage_help(command: str) -> NoReturn:
     _add_stage_options(parser, command)
     parser.print_help()
     sys.exit(0)
-
-
-def _start_logging() -> None:
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
-    if not sys.stderr.isatty():
-        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    for package in ("stepward", "rewards", "selection", "rl"):
-        logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [logging.StreamHandler()], False
-        logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -6,8 +6,9 @@ from stepward.answers import extract_answer, same_answer
 from stepward.errors import InputError
 from stepward.readers import Row, as_text, read_rows
 from stepward.readers.labels import has_labels, labels_in
-from stepward.readers.problems import problems_in
+from stepward.readers.problems import problems_in, split_working
 from stepward.readers.sources import read_source
+from stepward.splits import report_repeats
 from stepward.steps import reply
 from stepward.terminal import print_rows
 
@@ -16,16 +17,21 @@ def grade(file: str) -> None:
     graded = []
     for row in rows_of(file):
         require_columns(row, "gold", "response")
-        gold, answer = as_text(row.get("gold")), extract_answer(reply(as_text(row.get("response")) or ""))
+        gold, _ = split_working(as_text(row.get("gold")) or "")
+        answer = extract_answer(reply(as_text(row.get("response")) or ""))
         verdict = None if gold is None else same_answer(answer, gold)
         graded.append(row.fields | {"answer": answer, "is_correct": verdict})
     print_rows(graded)
 
 
-def inspect(file: str) -> None:
+def inspect(file: str, question_column: str | None = None, answer_column: str | None = None) -> None:
     rows = list(read_source(file, "train"))
-    records = list(labels_in(rows)) if any(map(has_labels, rows)) else problems_in(rows, file)
-    print_rows(map(asdict, records))
+    if any(map(has_labels, rows)) and not (question_column or answer_column):
+        print_rows(map(asdict, list(labels_in(rows))))
+    else:
+        problems = problems_in(rows, file, question_column=question_column, answer_column=answer_column)
+        report_repeats(problems, file)
+        print_rows(map(asdict, problems))
 
 
 def rows_of(file: str) -> list[Row]:

@@ -42,10 +42,17 @@ class LabelledSolution(Solution):
         if not all(label is None or 0 <= label <= 1 for label in (*self.labels, self.outcome_label)):
             raise ValueError("A label must be a number from 0 to 1, or null for unknown.")
 
+    def verdict(self, label: float | None) -> float | None:
+        """One of its labels as 0 or 1.
+
+        A rollout label is a chance of success, which on a hard problem is below a half after right steps too.
+        Such a step counts as wrong only if no continuation succeeded.
+        """
+        return None if label is None else float(label > 0 if self.labeller == "rollout" else label >= 0.5)
+
     @property
     def first_error(self) -> int | None:
-        """The index of the first step that is more likely wrong than right."""
-        return next((at for at, label in enumerate(self.labels) if label is not None and label < 0.5), None)
+        return next((at for at, label in enumerate(self.labels) if self.verdict(label) == 0), None)
 
     @property
     def outcome(self) -> float | None:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from stepward.answers import same_answer
 from stepward.chains import chain_problems
 from stepward.config import DataConfig
 from stepward.errors import InputError
@@ -74,6 +75,19 @@ def question_key(question: str) -> str:
     return "".join(question.casefold().split())
 
 
+def report_repeats(problems: Sequence[Problem], source: str) -> None:
+    first = {question_key(problem.question): problem for problem in reversed(problems)}
+    pairs = [(kept, own) for own in problems if (kept := first[question_key(own.question)]) is not own]
+    if pairs:
+        message = "%s: %d problems repeat an earlier question, and a run leaves them out. The first is %r, after %r."
+        logger.warning(message, source, len(pairs), pairs[0][1].id, pairs[0][0].id)
+    for kept, own in pairs:
+        if kept.answer is not None and own.answer is not None and not same_answer(own.answer, kept.answer):
+            message = "%s: problem %r has the answer %r, and its repeat %r has %r. Mend the wrong one."
+            logger.warning(message, source, kept.id, kept.answer, own.id, own.answer)
+            break
+
+
 def held_out_questions(questions: Iterable[str], share: float, seed: int) -> set[str]:
     """The keys of a random share of the questions: at least one, and never all of two or more."""
     keys = sorted(set(map(question_key, questions)), key=lambda key: derive_seed(seed, "labels", key))
@@ -86,8 +100,7 @@ def _read(sources: Sequence[str], split: str, data: DataConfig) -> list[Problem]
     for number, source in enumerate(sources[1:], 2):  # each counts its problems from 1
         problems += [replace(problem, id=f"{number}/{problem.id}") for problem in _read_one(source, split, data)]
     distinct = {question_key(problem.question): problem for problem in reversed(problems)}
-    if repeats := len(problems) - len(distinct):
-        logger.warning("%s: left out %d problems that repeat an earlier question.", ", ".join(sources), repeats)
+    report_repeats(problems, ", ".join(sources))
     return [distinct[key] for key in sorted(distinct, key=lambda key: derive_seed(data.seed, key))]
 
 

@@ -124,8 +124,8 @@ def _evaluate(config: Config) -> Stage:
         "Measure both reward models on held-out labels",
         "rewards.evaluation.stage:evaluate",
         None,
-        ("evaluate", "seed", "precision", *_HOLDOUT, *_named(config, ["prm", "orm"])),
-        ("label", "train-prm", "train-orm"),
+        ("evaluate", "seed", "precision", *_HOLDOUT, *_named(config, config.evaluate.models)),
+        ("label", *(f"train-{kind}" for kind in config.evaluate.models)),
         check="rewards.evaluation.stage:check",
         extras=("evaluation.json",),
     )

@@ -15,6 +15,7 @@ from rewards.form import EVEN
 from rewards.label_splits import fingerprint
 from rewards.metrics import calibration_curve, calibration_error, classification_metrics, roc_points
 from rewards.models import PRM, RewardModel
+from stepward.readers.labels.prm800k import ALTERNATIVE
 from stepward.records import LabelledSolution
 from stepward.splits import question_key
 
@@ -40,7 +41,7 @@ class Evaluator:
         unseen = [s for s in labelled if fingerprint(s.question) not in self.seen]
         real = [s for s in unseen if s.made is None]
         foreign = [step for step in self.foreign if fingerprint(step.question) not in self.seen]
-        bad = probes(real, foreign, self.probe_limit, self.seed) if is_prm else []
+        bad = probes(list(filter(_is_whole, real)), foreign, self.probe_limit, self.seed) if is_prm else []
         scored, made, probed = score_groups(model, [real, [s for s in unseen if s.made is not None], bad], label)
 
         labels, scores = ([pair[side] for item in scored for pair in item.known] for side in (0, 1))
@@ -58,8 +59,9 @@ class Evaluator:
         if is_prm:
             right = [score >= model.threshold for x, score in zip(labels, scores, strict=True) if x >= EVEN]
             passed = self._passed(probed) | {"real_right": right}
-            figures["first_error"] = first_error_figures(scored, model.threshold, self.seed)
-            figures["by_distance"] = scores_by_distance(scored)
+            whole = [item for item in scored if _is_whole(item.solution)]
+            figures["first_error"] = first_error_figures(whole, model.threshold, self.seed)
+            figures["by_distance"] = scores_by_distance(whole)
             figures["probe"] = {kind: _share("passed", own) for kind, own in passed.items()}
         figures["warnings"] = list(cautions(figures, model.kind))
         return Measures(figures, {"roc": roc_points(labels, scores), "calibration": calibration_curve(labels, scores)})
@@ -70,6 +72,11 @@ class Evaluator:
         for item in made:
             passed[str(item.solution.made)] += [score >= self.model.threshold for x, score in item.known if x < EVEN]
         return dict(passed)
+
+
+def _is_whole(solution: LabelledSolution) -> bool:
+    """A rated alternative of PRM800K is one step, and has no first error to find."""
+    return solution.labeller != ALTERNATIVE
 
 
 def _share(name: str, verdicts: Sequence[bool]) -> dict[str, float | None]:

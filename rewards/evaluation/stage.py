@@ -21,8 +21,8 @@ def evaluate(run: Run) -> dict[str, Any]:
     """Both models' figures on the held-out problems, and on each of evaluate.files."""
     (learned, held_out), (files, foreign) = split_held_out(run), _read_sources(run)
     results, curves = {}, {}
-    for kind, load in {"prm": load_prm, "orm": load_orm}.items():
-        model = load(run)
+    for kind in run.config.evaluate.models:
+        model = load_prm(run) if kind == "prm" else load_orm(run)
         # The run's own labels stand in for the list of problems that a model of format 1 lacks.
         seen = model.seen if getattr(run.config, kind).trained else model.seen or fingerprints(learned)
         measure = Evaluator(model, seen, foreign, run.config.evaluate.probe_limit, run.seed("evaluate"))

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from stepward.answers import same_answer
 from stepward.chains import Chain
@@ -25,14 +26,15 @@ def file_labels(run: Run) -> tuple[list[LabelledSolution], dict[str, int]]:
 
     Made negatives are made anew: those in the file may hold steps of problems that this run holds out.
     """
-    config, test = run.config.label, {question_key(problem.question) for problem in run.problems.test}
+    config, splits = run.config.label, run.problems
+    test = {question_key(p.question) for p in chain(splits.test, splits.validation, *splits.more_tests.values())}
     rows = read_labels(str(config.file), alternatives=config.alternatives)
     real = [solution for solution in rows if solution.made is None]
     kept = [solution for solution in real if question_key(solution.question) not in test]
     if not kept:
         raise InputError(
             f"label.file {config.file} has nothing to learn from: {len(real)} of its {len(rows)} rows solve this run's "
-            "test problems, and any others are made negatives. Use other labels, or other problems as data.test."
+            "test or validation problems, and any others are made negatives. Use other labels, or another data.test."
         )
     return _graded(run, kept), {"test": len(real) - len(kept), "made": len(rows) - len(real)}
 
@@ -47,7 +49,8 @@ def reference_labels(run: Run) -> list[LabelledSolution]:
         lack, fix = 'solves an arithmetic chain, as the labeller "exact" needs', "Choose another label.labeller"
     elif "rollout" in config.labellers():
         problems = gold_problems(run, usable)
-        usable = [solution for solution in usable if solution.question in problems]
+        # The file's own verdict on the answer is what rollouts are compared with, so they must not start from it.
+        usable = [replace(solution, is_correct=None) for solution in usable if solution.question in problems]
         lack = "solves a problem of this run, whose gold answer rollouts need"
         fix = "Name those problems as data.test, with a data.test_limit that keeps them"
     if not usable:

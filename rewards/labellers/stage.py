@@ -67,7 +67,7 @@ def label(run: Run) -> dict[str, Any]:
 def _read(run: Run) -> Result:
     labelled, left_out = file_labels(run)
     if left_out["test"]:
-        logger.warning("label.file: left out %d rows that solve this run's test problems.", left_out["test"])
+        logger.warning("label.file: left out %d rows that solve test or validation problems.", left_out["test"])
     return labelled, {"left_out": left_out}
 
 

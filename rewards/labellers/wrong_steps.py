@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from rewards.labellers.arithmetic import check_step
 from rewards.labellers.exact import exact_labels
-from rewards.labellers.verdicts import hardened
 from stepward.chains import Chain
 from stepward.records import LabelledSolution, Solution
 from stepward.splits import question_key
@@ -128,7 +127,7 @@ def ending_in(solution: Solution, index: int, step: str) -> Solution:
 
 
 def _places(solution: Solution) -> Iterator[Place]:
-    error = hardened(solution).first_error if isinstance(solution, LabelledSolution) else None
+    error = solution.first_error if isinstance(solution, LabelledSolution) else None
     whole_steps = len(solution.steps) - solution.truncated
     for index in range(whole_steps if error is None else min(whole_steps, error + 1)):
         yield Place(solution, index, index == error)

@@ -6,9 +6,9 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from rl.sweep.cells import find_sweep, read_cells
+from stepward.commands import Parser
 from stepward.errors import InputError
 
 
@@ -44,13 +44,8 @@ def main(argv: Sequence[str]) -> None:
             raise SystemExit(1)
 
 
-class _Parser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
-
-
 def _parser() -> ArgumentParser:
-    parser = _Parser(
+    parser = Parser(
         "stepward sweep",
         usage="%(prog)s SWEEP [--run_dir DIR] [--devices 0,1] [--workers N] [--SECTION.KEY VALUE ...]",
         description="Run a grid or a list of settings times seeds. SWEEP is a YAML file with config, settings, grid, "

@@ -57,9 +57,9 @@ def figures(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 
 
 def _accuracy(results: Sequence[Mapping[str, Any]]) -> dict[str, float | None]:
-    """Student's interval over the seeds. One seed has none, and keeps its own, over the problems."""
+    """Student's interval over the seeds. Where they are one, or all equal, it is a run's own, over the problems."""
     keys, known = ("accuracy", "low", "high"), [result for result in results if result["accuracy"] is not None]
-    if len(known) < 2:
+    if len({result["accuracy"] for result in known}) < 2:
         return {key: known[0][key] if known else None for key in keys}
     return dict(zip(keys, _band([result["accuracy"] for result in known]), strict=True))
 

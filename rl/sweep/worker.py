@@ -4,7 +4,6 @@ Stages come pickled on standard input, and each is answered on standard output w
 """
 
 import json
-import logging
 import os
 import pickle
 import signal
@@ -16,6 +15,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import TYPE_CHECKING, BinaryIO
 
+from stepward.commands import start_logging
 from stepward.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,9 +29,7 @@ def main() -> None:
     os.dup2(2, 1)
     jobs: SimpleQueue[bytes] = SimpleQueue()
     Thread(target=_listen, args=(requests, jobs), daemon=True).start()
-    for package in ("stepward", "rewards", "selection", "rl"):
-        logger = logging.getLogger(package)
-        logger.handlers, logger.propagate, logger.level = [logging.StreamHandler()], False, logging.INFO
+    start_logging()
     import_module("rl.stage")  # now, while most workers wait for the first stages
     while True:
         error, is_sound = _attempt(pickle.loads(jobs.get()))

@@ -43,8 +43,7 @@ class _Statement:
 def extract_answer(text: str) -> str | None:
     """The final answer that a response states. None if it states none, or offers alternatives.
 
-    The last marker or box stands. "The answer is ..." counts where there is neither or where it corrects
-    one, and a concluding sentence counts where there is nothing else.
+    The last marker, box or "The answer is ..." stands. A concluding sentence counts where there is nothing else.
     """
     if not isinstance(text, str):
         raise InputError(f"A response must be text, not {type(text).__name__}. Pass it as a string.")
@@ -53,12 +52,21 @@ def extract_answer(text: str) -> str | None:
 
     marked = _last(*_introduced_by(_MARKER, text), *_boxes(text))
     said = _last(*_introduced_by(_ANSWER_IS, text))
-    if marked and said and _CORRECTION.search(text, marked.end, said.end) and re.search(r"\d", said.text):
+    if marked and said and _supersedes(said, marked, text):
         marked = None
     if not (statement := marked or said):
         return _conclusion(text)
     afterthought = _AFTERTHOUGHT.match(text, statement.end)
     return stated_value(statement.text + (f" {afterthought[0]}" if afterthought else ""))
+
+
+def _supersedes(said: _Statement, marked: _Statement, text: str) -> bool:
+    """False for a remark on the answer, such as "The answer is in dollars"."""
+    if said.end <= marked.end:
+        return False
+    if re.search(r"\d", said.text):
+        return not WORD.match(said.text) or bool(_CORRECTION.search(text, marked.end, said.end))
+    return len(said.text.split()) == 1 and not re.search(r"\d", marked.text)
 
 
 def _last(*statements: _Statement) -> _Statement | None:

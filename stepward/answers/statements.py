@@ -23,6 +23,8 @@ _REASON = re.compile(
     r"| \((?=[a-z]{3})|(?<=\d) \([\d. ]+(?:[-+*/][\d. ]+)+\)$"  # a remark or the working, in brackets
 )
 _DATE = re.compile(r"(?i)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d+(?:, \d+)?")
+# "Cara is the shortest" gives the name, where "The shortest is Cara" gives the end.
+_NAMED = re.compile(r"(?!(?:It|He|She|Th\w{1,3}|Answer) )([A-Z]\w*(?: [A-Z]\w+)?) (?:is|was) the ")
 _VARIABLE = re.compile(r"(?<![a-zA-Z\\'])[a-zA-Z](?![a-zA-Z])")
 _SOLUTION = re.compile(r"[-\d. ]*[<>]? ?[a-z] ?(?:[=<>]|\\[lg]e)")
 # The words before a number that make it a circumstance ("after 3 days") or deny it ("not 3").
@@ -79,6 +81,8 @@ def _value(text: str) -> str:
     if not WORD.search(text) or read_quantity(text):
         return _result(text)
     if not re.search(r"[\d\\]", text):
+        if named := _NAMED.match(text):
+            return named[1]
         return re.sub(r"^(?!.*\bnot\b).* (?:is|are) (?:an? |the )?", "", text).rstrip("!")
     return _only_formula(text) or text
 

@@ -75,6 +75,8 @@ class PRMConfig(RewardModelConfig):
 class EvaluateConfig:
     """What the reward models are measured on, beside the run's held-out labels."""
 
+    models: list[Literal["prm", "orm"]] = field(default_factory=lambda: ["prm", "orm"])
+    """The models to measure."""
     files: list[str] = field(default_factory=list)
     """Label files, such as ProcessBench's."""
     foreign_steps: str | None = None

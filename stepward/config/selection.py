@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from stepward.config.values import Aggregate, Count, Probability
+from stepward.config.values import Aggregate, Count, Probability, incidental
 
 Strategy = Literal["direct", "cot", "majority", "orm", "prm", "critic", "weighted", "beam", "oracle"]
 Weights = Literal["prm", "orm"]
@@ -42,7 +42,7 @@ class SelectConfig:
     """Most problems to answer. Default: the whole split."""
     generator: str | None = None
     """A model or an adapter to sample from, such as the ppo/final of another run. Default: the run's generator."""
-    after_ppo: bool = False
+    after_ppo: bool = incidental(False)
     """Compare the strategies once more, on the generator that PPO made."""
     num_samples: Count = 16
     """Solutions for each problem; strategies are measured at n = 1, 2, 4 and so on up to this."""

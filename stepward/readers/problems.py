@@ -45,7 +45,11 @@ def problems_in(
     ]
     unanswered = [row.where for row, problem in zip(rows, problems, strict=True) if problem.answer is None]
     if len(unanswered) == len(rows):
-        logger.warning("%s has no answers. If a column holds them, name it; it has: %s.", source, _seen(rows))
+        logger.warning(
+            "%s has no answers. If a column holds them, name it with --data.answer_column; it has: %s.",
+            source,
+            _seen(rows),
+        )
     elif unanswered:
         logger.warning("No answer in %d of %d problems, first at %s.", len(unanswered), len(rows), unanswered[0])
     return problems
@@ -58,8 +62,8 @@ def _question(row: Row, column: str | None) -> str:
     question = as_text(value)
     if question is None:
         raise InputError(
-            f"{row.where}: the row has no question. Fill it in, delete the row, or name its column; "
-            f"the columns are: {_seen([row])}."
+            f"{row.where}: the row has no question. Fill it in, delete the row, or name its column with "
+            f"--data.question_column; the columns are: {_seen([row])}."
         )
     if not column and (body := as_text(row.get("body"))) and not question.startswith(body):  # SVAMP
         is_punctuated = body.rstrip("\"'”’)").endswith(tuple(".?!,:;"))
@@ -68,14 +72,14 @@ def _question(row: Row, column: str | None) -> str:
 
 
 def _answer_and_solution(row: Row, column: str | None) -> tuple[str | None, str | None]:
-    answer, working = _split_working(_first(row, [column] if column else columns.ANSWER) or "")
-    concluded, solution = _split_working(written := _first(row, columns.SOLUTION) or "")
+    answer, working = split_working(_first(row, [column] if column else columns.ANSWER) or "")
+    concluded, solution = split_working(written := _first(row, columns.SOLUTION) or "")
     if solution is None and " " in written:  # prose that marks no answer; "42" alone is the answer
         concluded, solution = None, _tidy(written)
     return answer if column else answer or concluded, solution or working
 
 
-def _split_working(text: str) -> tuple[str | None, str | None]:
+def split_working(text: str) -> tuple[str | None, str | None]:
     """The answer and the working before it. Text that marks no answer is all answer."""
     if marks := list(_ANSWER_MARK.finditer(text, max(text.rfind("\n"), 0))):
         working, answer = text[: marks[-1].start()], text[marks[-1].end() :].strip()

@@ -51,8 +51,8 @@ class Folder:
     @property
     def threshold(self) -> float:
         """The PRM's score from which a step counts as right."""
-        threshold = (self.summary.get("prm") or {}).get("threshold")
-        return 0.5 if threshold is None else threshold
+        found = ((self.summary.get(name) or {}).get("threshold") for name in ("prm", "train_prm"))
+        return next((threshold for threshold in found if threshold is not None), 0.5)
 
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()

@@ -111,7 +111,8 @@ def _sweep(cells: list[Row]) -> Finding | None:
         evidence += f", with a 95% interval of {percent(best['low'])} to {percent(best['high'])}"
     if not others:
         return Finding("sweep", "Sweep", "One setting has a result.", f"{evidence}.")
-    evidence += f". Next is “{cell_label(others[0])}”, with {percent(others[0]['accuracy'])}."
+    by = "by validation " if is_number(best.get("validation")) else ""
+    evidence += f". Next {by}is “{cell_label(others[0])}”, with {percent(others[0]['accuracy'])}."
     if close := sum(_apart(best, row) != 1 for row in others):
         evidence += f" The intervals do not set the best apart from {counted(close, 'other setting')}."
         return Finding("sweep", "Sweep", f"None of the {len(rows)} settings is clearly the best.", evidence)

@@ -9,8 +9,9 @@ MOST_ROWS = 200
 
 
 def ranked(rows: list[Row]) -> list[Row]:
-    """The best first, and last those whose seeds all failed."""
-    return sorted(rows, key=lambda row: -row["accuracy"] if is_number(row.get("accuracy")) else 1)
+    """The best by validation first, so that the test problems choose nothing. Last come those with no result."""
+    figures = ("validation", "accuracy")
+    return sorted(rows, key=lambda row: [-row[name] if is_number(row.get(name)) else 1 for name in figures])
 
 
 def table(folder: Folder) -> Row | None:

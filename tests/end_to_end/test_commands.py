@@ -144,3 +144,23 @@ def test_the_docs_snippets_run(page, run_dir, tmp_path, monkeypatch, capsys):
     (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     exec(snippet, {})
     assert (tmp_path / "my-ppo/final/model.safetensors").exists() or capsys.readouterr().out.startswith("[[0.")
+
+
+def test_inspect_takes_column_names_and_reports_repeats(stepward, tmp_path):
+    (tmp_path / "de.csv").write_text("Aufgabe,Ergebnis\n1+1,2\n2+2,4\n1 + 1,3\n")
+    assert "--data.question_column" in stepward("inspect", "de.csv")[2]
+    _, out, err = stepward("inspect", "de.csv", "--data.question_column", "Aufgabe", "--data.answer_column", "Ergebnis")
+    assert [row["answer"] for row in lines(out)] == ["2", "4", "3"]
+    assert "problem '1' has the answer '2', and its repeat '3' has '3'" in err
+
+
+def test_grade_takes_a_worked_solution_as_gold(stepward, tmp_path):
+    (tmp_path / "rows.jsonl").write_text(json.dumps({"gold": "She has 3*6=18\n#### 18", "response": "Answer: 18"}))
+    assert lines(stepward("grade", "rows.jsonl")[1])[0]["is_correct"] is True
+
+
+def test_a_run_whose_config_does_not_load_still_gets_its_report(stepward, run_dir):
+    (run_dir / "config.yaml").write_text("lost: 1")
+    (run_dir / "report.html").unlink()
+    assert stepward("report", "--run_dir", run_dir)[0] == 0
+    assert (run_dir / "report.html").is_file()

@@ -126,3 +126,8 @@ def test_a_made_bare_answer_is_a_negative_for_both_models_even_when_right():
     solutions = [solution("2+2=4\nAnswer: 4", gold="4")] * 10 + [solution("no answer\nhere")] * 10
     made = bare_answer_negatives(solutions, 0.3, seed=0)
     assert [(s.steps, s.labels, s.outcome, s.made) for s in made] == [(("Answer: 4",), (0,), 0, "bare_answer")] * 3
+
+
+@pytest.mark.parametrize(("labeller", "first_error"), [("rollout", 2), ("teacher", 1)])
+def test_a_low_chance_of_success_is_no_error_but_a_low_verdict_is(labeller, first_error):
+    assert solution("a\nb\nc").labelled([1, 0.25, 0], None, labeller).first_error == first_error

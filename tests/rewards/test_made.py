@@ -25,7 +25,7 @@ def chains():
 
 def test_each_kind_comes_in_its_share_and_the_seed_decides_which(chains):
     made = made_negatives(chains, LabelConfig(), seed=1)
-    counts = {"off_topic": 500, "changed_number": 150, "repeated": 100, "empty": 50, "bare_answer": 100}
+    counts = {"off_topic": 800, "changed_number": 150, "repeated": 250, "empty": 50, "bare_answer": 100}
     assert Counter(s.made for s in made) == counts
     assert made == made_negatives(chains, LabelConfig(), seed=1) != made_negatives(chains, LabelConfig(), seed=2)
     assert all(s.text.isascii() for s in made) and all(map(str.isascii, EMPTY_PHRASES))

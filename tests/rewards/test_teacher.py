@@ -188,6 +188,15 @@ def test_a_rejected_solution_fails_alone_but_many_in_a_row_stop_the_run(server, 
     assert len(server.calls) == 2 + 5
 
 
+def test_solutions_that_always_fail_do_not_stop_a_later_run(server, run):
+    server.script = in_turn(error(400, "No."), error(400, "No."))
+    settings = {"concurrency": 1, "max_failures": 2}
+    assert teacher_labels(run(concurrency=1), MANY[:3])[1]["failed"] == 2
+    server.script = lambda call: error(400, "No.")
+    assert teacher_labels(run(**settings), MANY[:3])[1]["failed"] == 2
+    assert len(server.calls) == 3 + 2
+
+
 def test_a_reasoning_model_gets_the_fields_that_it_takes(server, run):
     def script(call):
         if "max_tokens" in call.body:

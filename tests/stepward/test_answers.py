@@ -86,7 +86,7 @@ def test_closing_sentence(closing):
         ("\\boxed{12}\nAnswer: 14", "14"),
         ("The answer is 12. The answer is 14.", "14"),
         ("Answer: 12\nSo Tom has 14 apples.", "12"),
-        ("Answer: 12\nWith 2 more, the answer is 14.", "12"),
+        ("Answer: 12\nWith 2 more, the answer is 14.", "14"),
         ("Answer: 12\nWait, the answer is 14.", "14"),
         ("The answer is 12. So the answer is correct.", "12"),
         ("\\boxed{12}\nLet us check the answer: 12 + 2 = 14.", "12"),
@@ -287,3 +287,23 @@ def test_last_boxed(text, content):
 def test_input_must_be_text(call):
     with pytest.raises(InputError, match="string"):
         call()
+
+
+@pytest.mark.parametrize(
+    ("response", "answer"),
+    [
+        ("Answer: 17\nThe answer is 18.", "18"),
+        ("\\boxed{20}\nCheck: 9*2=18.\nSo the answer is 18.", "18"),
+        ("The answer is 18.\nAnswer: 17", "17"),
+        ("Answer: yes\nOn second thought, the answer is no.", "no"),
+        ("Answer: 17\nThe answer is in dollars.", "17"),
+        ("Answer: 17\nThe answer is rounded to 2 digits.", "17"),
+        ("Answer: 17\nThe answer is positive.", "17"),
+        ("Answer: 17\nThe answer is 17 or 18.", None),
+        ("Answer: Cara is the shortest.", "Cara"),
+        ("Answer: The shortest is Cara.", "Cara"),
+        ("Answer: It is the cat.", "cat"),
+    ],
+)
+def test_the_last_statement_stands_and_a_name_is_found_on_either_side(response, answer):
+    assert extract_answer(response) == answer

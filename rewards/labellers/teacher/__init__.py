@@ -94,7 +94,7 @@ def _load(run: Run) -> Teacher:
         return LocalTeacher(config, run.dtype)
     from rewards.labellers.teacher.served import ServedTeacher  # `openai` takes a second to import
 
-    return ServedTeacher(config, run.folder / "teacher_spending.json")
+    return ServedTeacher(config, run.folder / "teacher_spending.json", _cache_folder(run))
 
 
 def _cache_folder(run: Run) -> Path:

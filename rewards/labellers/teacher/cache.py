@@ -32,6 +32,15 @@ class Cache:
         except OSError as error:
             raise self._unwritable(error) from error
 
+    def has_failed(self, case: Case) -> bool:
+        return self._path(case).with_suffix(".failed").exists()
+
+    def note_failure(self, case: Case) -> None:
+        try:
+            self._path(case).with_suffix(".failed").touch()
+        except OSError as error:
+            raise self._unwritable(error) from error
+
     def prepare(self) -> None:
         """Fail before the first call is paid for, if its reply could not be kept."""
         try:

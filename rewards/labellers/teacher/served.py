@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from rewards.labellers.teacher.cache import Cache
 from rewards.labellers.teacher.cases import Case, Marks
 from rewards.labellers.teacher.chat import BadReply, read_marks, request_body, with_reminder
 from rewards.labellers.teacher.spending import Spending, Usage
@@ -27,11 +28,11 @@ _TEMPLATE_TOKENS = 256  # room for what a chat template adds to the messages
 
 
 class ServedTeacher:
-    def __init__(self, config: TeacherConfig, spending_file: Path) -> None:
+    def __init__(self, config: TeacherConfig, spending_file: Path, cache_folder: Path) -> None:
         self.config, self.name = config, str(config.model)
         self._client = Client(config, "teacher", _OPTIONAL)
         self._spending = Spending(spending_file, config)
-        self._lock = Lock()
+        self._cache, self._lock = Cache(cache_folder, self), Lock()
         self._calls = self._unmetered = self._failures_in_a_row = 0
         self._metered = Usage()
 
@@ -45,7 +46,8 @@ class ServedTeacher:
         faults: list[Fault] = []
         if cases and processes().is_main_process:  # one process, so that one cap and one rate limit hold
             self._announce(cases)
-            results = self._client.map(lambda case: self._mark(case, keep), cases, "teacher", "solution")
+            ordered = sorted(cases, key=self._cache.has_failed)
+            results = self._client.map(lambda case: self._mark(case, keep), ordered, "teacher", "solution")
             faults = [fault for fault in results if fault is not None]
         for kind, fault in {fault.kind: fault for fault in faults}.items():
             count = sum(other.kind == kind for other in faults)
@@ -88,7 +90,9 @@ class ServedTeacher:
         try:
             keep(case, self._client.retrying(attempt))
         except Fault as fault:
-            self._count_failure(fault)
+            if not self._cache.has_failed(case):  # a later run asks those together, which is no sign of an outage
+                self._cache.note_failure(case)
+                self._count_failure(fault)
             return fault
         self._failures_in_a_row = 0
         return None
