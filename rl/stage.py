@@ -44,7 +44,7 @@ def ppo(run: Run) -> dict[str, Any]:
         before, more_before = Answers.of(trainer, problems, "before"), _more_answers(run, trainer)
         if checkpoint := last_checkpoint(folder):
             logger.info("ppo: resuming from %s.", checkpoint)
-        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         if (best := trainer.state.best_metric) is not None and best < trainer.updates[0].get("validation/start", 0):
             logger.warning("ppo: no checkpoint does as well on the validation problems as the starting model.")
         updates, last = len(trainer.updates), Answers.of(trainer, problems, "last")

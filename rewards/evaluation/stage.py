@@ -20,7 +20,8 @@ def check(run: Run) -> None:
 def evaluate(run: Run) -> dict[str, Any]:
     """Both models' figures on the held-out problems, and on each of evaluate.files."""
     (learned, held_out), (files, foreign) = split_held_out(run), _read_sources(run)
-    results, curves = {}, {}
+    results: dict[str, Any] = {}
+    curves = {}
     for kind in run.config.evaluate.models:
         model = load_prm(run) if kind == "prm" else load_orm(run)
         # The run's own labels stand in for the list of problems that a model of format 1 lacks.

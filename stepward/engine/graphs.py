@@ -94,7 +94,8 @@ class RecordedSteps(Steps):
         self._inputs, self._shape = torch.zeros(2, rows, dtype=torch.long, device=self.device), (rows, capacity)
         # Not `torch.cuda.graph`, which empties the allocator's cache each time.
         with torch.cuda.stream(arena.stream):
-            self._graph.capture_begin(pool=arena.last and arena.last.pool(), capture_error_mode="thread_local")
+            pool = None if arena.last is None else arena.last.pool()
+            self._graph.capture_begin(pool=pool, capture_error_mode="thread_local")
             try:
                 self._hidden = self._step(self._inputs, capacity)
             finally:
