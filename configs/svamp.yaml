@@ -35,6 +35,10 @@ evaluate:
 
 select:
   num_problems: 300
+  compare_aggregates: [min, product, last]
+  compare_weights: true
+  critic_rounds: 3
+  beam: {curve: false, max_steps: 8}
 
 ppo:
   total_episodes: 12288
@@ -43,10 +47,10 @@ ppo:
   num_generations: 8
   num_ppo_epochs: 1
   num_mini_batches: 4
-  max_tokens_per_pass: 16384
+  max_tokens_per_pass: 8192
   keep_activations: true
   advantages: group
-  learning_rate: 1.0e-5
+  learning_rate: 2.0e-5
   lr_scheduler_type: constant
   kl_coef: 0.01
   save_steps: 6
