@@ -38,6 +38,9 @@ prm: &reward_model
   per_device_train_batch_size: 16
 orm: *reward_model
 
+select:
+  critic_rounds: 7
+
 ppo:
   total_episodes: 3840
   per_device_train_batch_size: 32

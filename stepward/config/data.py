@@ -30,14 +30,14 @@ class DataConfig:
 
     train: str = "chains"
     """A file, a folder, a Hub data set (owner/name[:config[:split]]), "chains" or "study"."""
-    more_train: list[str] = field(default_factory=list)
-    """More sources of training problems."""
-    max_worked_steps: Count | None = None
-    """Leave out training problems whose worked solution has more lines than this: a way to keep the easier ones."""
     validation: str | None = None
     """Problems that choose the best PPO checkpoint. Default: a part of the training problems."""
     test: str | None = None
     """Problems for the reported accuracy. Default: data.train's own test split, or else a part of it."""
+    more_train: list[str] = field(default_factory=list)
+    """More sources of training problems."""
+    max_worked_steps: Count | None = None
+    """Leave out training problems whose worked solution has more lines than this: a way to keep the easier ones."""
     more_tests: list[str] = field(default_factory=list)
     """More sources of test problems, on each of which the generator is measured before and after PPO."""
     train_limit: Count | None = None

@@ -42,7 +42,7 @@ REAL = "run --config small --data.train problems.jsonl"
         (f"{REAL} --label.labeller exact", "is no arithmetic chain"),
         ("run --config small --data.train questions.csv", "needs gold answers"),
         ("train-prm", "stepward run --until train-prm"),
-        ("warmup --config small", "there is no warm-up"),
+        ("warmup --config small", "has no warmup stage"),
         ("score problems.jsonl", "has no solution"),
         ("grade problems.jsonl", "has no gold"),
         ("grade empty.jsonl", "has no rows"),
@@ -136,14 +136,14 @@ def test_score_gives_the_saved_models_scores_for_text_or_steps(launched, stepwar
     assert "has no reward model" in stepward("score", "rows.json")[2]
 
 
-@pytest.mark.parametrize("page", ["ppo.md", "reward-models.md"])
+@pytest.mark.parametrize("page", ["ppo.md", "reward-models.md", "selection.md"])
 def test_the_docs_snippets_run(page, run_dir, tmp_path, monkeypatch, capsys):
     (tmp_path / "runs").mkdir()
     run_dir.rename(tmp_path / "runs/tiny")
     monkeypatch.chdir(tmp_path)
-    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    exec(snippet, {})
-    assert (tmp_path / "my-ppo/final/model.safetensors").exists() or capsys.readouterr().out.startswith("[[0.")
+    for snippet in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL):
+        exec(snippet, {})
+    assert (tmp_path / "my-ppo/final/model.safetensors").exists() or re.search(r"[\[(]0\.\d", capsys.readouterr().out)
 
 
 def test_inspect_takes_column_names_and_reports_repeats(stepward, tmp_path):

@@ -43,11 +43,11 @@ def test_a_file_is_learned_without_test_problems_and_held_out_steps_stay_held_ou
     flags += ["--model.model_name_or_path", launched[0] / "warmup", "--warmup.source", "none"]
     status, _, errors = stepward("label", *flags)
     assert status == 0, errors
-    assert "left out 4 rows" in errors
+    assert "left out 6 rows" in errors  # 4 test problems, and 2 of validation
 
     rows = lines(tmp_path / "run/labels.jsonl")
     real = [row for row in rows if not row["made"]]
-    assert [row["is_correct"] for row in real] == [False] * 6 + [None] * 50  # by the run's gold answers
+    assert [row["is_correct"] for row in real] == [False] * 4 + [None] * 50  # by the run's gold answers
     held_out = held_out_questions((row["question"] for row in rows), 0.3, seed=0)
     side = {row["question"]: question_key(row["question"]) in held_out for row in real}
     home = {step: row["question"] for row in real for step in row["steps"]}

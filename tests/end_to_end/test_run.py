@@ -192,7 +192,7 @@ def test_edited_labels_are_noticed_and_used(run_dir, stepward):
     assert status == 2
     assert "labels.jsonl changed" in errors
     assert stepward("train-prm", "--run_dir", run_dir, "--overwrite")[0] == 0
-    assert summary(run_dir)["train_prm"]["examples"] == 162  # less the held-out and the validation problems
+    assert summary(run_dir)["train_prm"]["examples"] == 180  # too few are right to spare any for validation
     assert summary(run_dir)["outdated"] == ["train-orm", "evaluate", "select", "ppo"]
 
 
@@ -211,7 +211,7 @@ def test_ppo_needs_no_gold_answers(run_dir, stepward):
 def test_two_processes_lose_no_sample_and_make_the_update_of_one(run_dir, stepward):
     flags = ["--config", run_dir / "config.yaml", "--model.model_name_or_path", run_dir / "warmup"]
     flags += ["--warmup.source", "none", "--ppo.num_mini_batches", 1, "--ppo.total_episodes", 32]
-    flags += ["--ppo.critic_warmup_steps", 1]
+    flags += ["--ppo.critic_warmup_steps", 1, "--prm.max_steps", 10]  # short of the last batch, which DDP fills up
     assert (
         stepward(
             "run",
@@ -231,7 +231,7 @@ def test_two_processes_lose_no_sample_and_make_the_update_of_one(run_dir, stepwa
     one, two = run_dir.parent / "one", run_dir.parent / "two"
     assert summary(two)["ppo"]["world_size"] == 2
     assert lines(two / "solutions.jsonl") == lines(one / "solutions.jsonl")
-    assert summary(two)["train_prm"]["loss"] == pytest.approx(summary(one)["train_prm"]["loss"], abs=0.02)
+    assert summary(two)["train_prm"]["loss"] == pytest.approx(summary(one)["train_prm"]["loss"], abs=1e-4)
     assert len(list(two.glob("ppo/wandb/offline-run-*"))) == 1
 
     for kind in ("prm", "orm"):  # from here on, with the same reward models
