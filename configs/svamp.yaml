@@ -1,5 +1,5 @@
-# Does it help a real model? SmolLM2-360M learns on word problems from four sources, and is measured on SVAMP.
-# docs/results.md has the outcome, and says where to get the files in data/.
+# SmolLM2-360M on word problems from four sources, measured on SVAMP. Its batches suit a large GPU.
+# docs/results.md says what has been run of it, and where to get the files in data/.
 extends: small
 
 data:

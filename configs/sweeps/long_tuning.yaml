@@ -1,4 +1,4 @@
-# Lambda and the learning rate for both arms of long.yaml, on a seed and a split that it does not use.
+# Lambda and the learning rate on long chains, for the default reward and for the checker alone.
 # Choose by the validation column.
 config: tiny_long
 settings: {data.seed: 1}

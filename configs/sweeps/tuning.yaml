@@ -1,4 +1,4 @@
-# Lambda and the learning rate for each arm of reward_mix.yaml, on a seed and a split that it does not use.
+# Lambda and the learning rate for both arms of dense_or_sparse.yaml, on a seed and a split that it does not use.
 # Choose by the validation column.
 config: tiny
 settings: {data.seed: 1}

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from stepward import InputError, load_config
 from stepward.config.loading import save_config
+from stepward.packaged import PACKAGED
 
 
 def config_file(tmp_path, text, encoding="utf-8"):
@@ -102,3 +105,14 @@ def test_a_fault_in_an_extended_config_names_its_file(tmp_path, base, message):
 def test_ppo_options_that_clash_are_refused(flags, message):
     with pytest.raises(InputError, match=message):
         load_config("tiny", flags.split())
+
+
+@pytest.mark.parametrize("path", sorted((PACKAGED / "configs").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_packaged_config_loads_by_its_name(path):
+    assert load_config(path.stem) == load_config(path)
+
+
+def test_the_orm_arm_differs_from_tiny_only_in_its_reward_and_ppo():
+    tiny, arm = load_config("tiny"), load_config("tiny_orm")
+    assert replace(arm, reward=tiny.reward, ppo=tiny.ppo) == tiny
+    assert arm.reward.reward_models() == ("orm",)

@@ -123,3 +123,9 @@ def test_a_cell_that_is_put_together_from_others_is_as_if_parsed_and_is_checked(
     assert cells(grid, flags[0])[-1].config == load_config("tiny", flags)
     with pytest.raises(InputError, match=r"prm_weight=0, orm_weight=0: .* nothing to learn"):
         cells("grid: {reward: {prm_weight: [1, 0], orm_weight: [1, 0]}}")
+
+
+@pytest.mark.parametrize("name", sorted({path.stem for path in (ROOT / "configs/sweeps").glob("*.yaml")} - {"wandb"}))
+def test_every_packaged_sweep_has_cells_that_differ(name):
+    found = read_cells(find_sweep(name))
+    assert len({repr(cell.config) for cell in found}) == len(found) > 1

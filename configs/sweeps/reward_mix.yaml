@@ -1,0 +1,11 @@
+# What each part of the reward adds. A reward that comes only at the end needs a lambda near 1.
+config: tiny
+cells:
+  - {name: PRM + ORM}
+  - {name: PRM + ORM / 4, reward.orm_weight: 0.25}
+  - {name: PRM / 4 + ORM, reward.prm_weight: 0.25}
+  - {name: PRM alone, reward.orm_weight: 0}
+  - {name: ORM alone, config: tiny_orm}
+  - {name: checker, reward.prm_weight: 0, reward.orm_weight: 0, reward.checker_weight: 1, ppo.lam: 1}
+  - {name: PRM + checker, reward.orm_weight: 0, reward.checker_weight: 1}
+seeds: [0, 1, 2, 3, 4]
