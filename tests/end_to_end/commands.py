@@ -13,7 +13,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
-# `tiny`, shrunk until it trains in seconds: one operation a problem, and a generator that is often right.
+# `tiny`, shrunk until it trains in seconds: one operation a problem, and a generator that is now and then right.
 QUICK = """
 precision: float32
 data:

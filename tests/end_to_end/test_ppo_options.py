@@ -5,7 +5,7 @@ import shutil
 import torch
 from safetensors.torch import load_file
 
-from tests.end_to_end.commands import lines, summary
+from tests.end_to_end.commands import lines, summary, wandb_history
 
 FUNCTIONS = """
 def per_step(solution):
@@ -35,14 +35,17 @@ def test_a_function_that_is_not_there_is_refused_before_any_work_is_lost(stepwar
     assert (run_dir / "ppo/final").is_dir()
 
 
-def test_an_alarm_reaches_the_terminal_and_the_summary_and_ends_the_run(stepward, run_dir):
+def test_an_alarm_reaches_the_terminal_wandb_and_the_summary_and_ends_the_run(stepward, run_dir):
     flags = ["--ppo.kl_limit", 1e-12, "--ppo.kl_estimator", "k3", "--ppo.alarm_window", 16]
+    flags += ["--wandb.mode", "offline"]
     status, out, err = stepward("ppo", "--run_dir", run_dir, "--overwrite", *flags, "--ppo.stop_on", "[kl_runaway]")
     ppo = summary(run_dir)["ppo"]
     (alarm,) = (own for own in ppo["alarm_details"] if own["name"] == "kl_runaway")
     assert (status, ppo["episodes"], ppo["stopped_early"], alarm["update"]) == (0, 32, True, 2)
     assert "kl_runaway" in ppo["alarms"]
     assert all(alarm["evidence"] in text and alarm["remedy"] in text for text in (out, err))
+    (log,) = run_dir.glob("ppo/wandb/offline-run-*/*.wandb")
+    assert [row.get("alarm/kl_runaway") for row in wandb_history(log)] == [None, 1]
 
 
 def test_refreshed_reward_models_change_and_resume_exactly_and_the_runs_own_stay(stepward, run_dir):
