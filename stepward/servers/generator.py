@@ -6,7 +6,6 @@ from a begun response. The prompt goes as text: `transformers serve` takes no to
 
 import json
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from transformers import PreTrainedTokenizerBase
 from stepward.config import Config
 from stepward.engine.draws import Decoding
 from stepward.errors import InputError
-from stepward.generator import Solver, Task, read_solution
+from stepward.generator import Solver, Task, numbered, read_solution
 from stepward.machine import spread
 from stepward.models import load_tokenizer
 from stepward.prompts import encode_prompt
@@ -73,11 +72,7 @@ class ServerGenerator:
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
     ) -> list[list[ServedSample]]:
         """`n` samples for each task. The processes of a launch share the work, and all get the whole result."""
-        draws: list[_Draw] = []
-        drawn: Counter[Task] = Counter()
-        for task in (task if isinstance(task, Task) else Task(task) for task in tasks):
-            draws += self._draws(task, range(drawn[task], drawn[task] + n), seed)
-            drawn[task] += n  # a task that comes twice goes on counting, so its samples differ
+        draws = [draw for task, numbers in numbered(tasks, n) for draw in self._draws(task, numbers, seed)]
 
         def sample(part: Sequence[_Draw]) -> list[ServedSample]:
             replies = self._client.map(lambda draw: self._complete(draw, decoding), part, label, "response")
