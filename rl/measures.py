@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from rewards.labellers import free_labels
+from rewards.labellers.table import free_labels
 from rewards.scorers import StepScorer
 from rl.trainer import PPOTrainer
 from stepward.journal import kept
