@@ -77,7 +77,7 @@ def call(program, *arguments, cwd, check=True, **environment):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=1800,
+        timeout=600,
     )
     assert not check or done.returncode == 0, done.stderr
     return done
