@@ -2,15 +2,24 @@
 
 import pkgutil
 from collections.abc import Collection
-from pathlib import Path
+from dataclasses import asdict
 
+from stepward.config.loading import flatten
 from stepward.errors import InputError
 from stepward.generator import require_room
 from stepward.models import check_model, context_length, load_architecture, load_tokenizer
 from stepward.prompts import encode_prompt
+from stepward.readers.files import local_path
 from stepward.run import Run
 from stepward.splits import require_gold
 from stepward.stages import stages
+
+# The settings that name something to read, which no stage may replace.
+_SOURCES = (
+    *("model.model_name_or_path", "prm.model_name_or_path", "orm.model_name_or_path"),
+    *("prm.trained", "orm.trained", "select.generator", "label.file", "label.reference"),
+    *("data.train", "data.more_train", "data.validation", "data.test", "data.more_tests"),
+)
 
 
 def check_run(run: Run, planned: Collection[str]) -> None:
@@ -32,17 +41,14 @@ def check_run(run: Run, planned: Collection[str]) -> None:
 
 
 def _check_sources_survive(run: Run, planned: Collection[str]) -> None:
-    config, table = run.config, stages(run.config)
-    sources = {
-        f"{name}.model_name_or_path": getattr(config, name).model_name_or_path for name in ("model", "prm", "orm")
-    }
-    sources |= {f"{name}.trained": getattr(config, name).trained for name in ("prm", "orm")}
-    sources |= {"label.file": config.label.file, "select.generator": config.select.generator}
-    sources |= {f"data.{name}": getattr(config.data, name) for name in ("train", "validation", "test")}
+    table, settings = stages(run.config), flatten(asdict(run.config))
     for output in (run.folder / name for stage in planned if (name := table[stage].output)):
-        for key, source in sources.items():
-            if source is not None and Path(source).resolve().is_relative_to(output.resolve()):
-                raise InputError(f"{key} is in {output}, which this run would replace. Choose another --run_dir.")
+        for key in _SOURCES:
+            names = settings[key] if isinstance(settings[key], list) else [settings[key]]
+            if any(name and local_path(name).resolve().is_relative_to(output.resolve()) for name in names):
+                raise InputError(
+                    f"{key} is in {output}, which this run would replace. Name a copy, or choose another --run_dir."
+                )
 
 
 def _check_problems(run: Run, planned: Collection[str]) -> None:

@@ -165,6 +165,22 @@ def test_nothing_is_deleted_that_a_stage_did_not_write_or_that_the_run_reads(run
     assert (run_dir / "ppo/final").is_dir()
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--label.reference", "run/labels.jsonl"],
+        ["--data.more_tests", "[run/labels.jsonl]"],
+        ["--label.labeller", "file", "--label.file", "~/run/labels.jsonl"],
+    ],
+)
+def test_labels_that_the_run_reads_are_not_replaced(run_dir, stepward, monkeypatch, flags):
+    monkeypatch.setenv("HOME", str(run_dir.parent))
+    before = digest(run_dir / "labels.jsonl")
+    status, _, errors = stepward("run", "--until", "label", "--run_dir", run_dir, "--overwrite", *flags)
+    assert (status, digest(run_dir / "labels.jsonl")) == (2, before)
+    assert f"{flags[-2][2:]} is in {run_dir / 'labels.jsonl'}" in errors
+
+
 def test_a_model_that_changes_under_the_same_name_is_noticed(run_dir, stepward):
     flags = ["--config", run_dir / "config.yaml", "--run_dir", "other", "--warmup.source", "none"]
     flags += ["--model.model_name_or_path", run_dir / "warmup"]
