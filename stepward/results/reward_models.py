@@ -31,17 +31,17 @@ def show(results: Figures) -> Iterator[str | Table]:
             yield figures(f"train-{kind}", {name: value for name, value in trained.items() if name != "validation"})
     if models := {kind.upper(): results[kind] for kind in ("prm", "orm") if kind in results}:
         yield from _measured("held-out problems", models)
-    for path in results.get("prm", {}).get("files", {}):
+    for path in dict.fromkeys(path for own in models.values() for path in own.get("files", {})):
         yield from _measured(path, {name: own["files"][path] for name, own in models.items()})
 
 
 def _measured(where: str, models: Mapping[str, Figures]) -> Iterator[str | Table]:
-    """Runs of an earlier release lack most keys."""
-    prm, shown = models["PRM"], [key for key in _ROWS if key in models["PRM"]]
+    """Either model may be missing, and runs of an earlier release lack most keys."""
+    prm, shown = models.get("PRM", {}), [key for key in _ROWS if any(key in own for own in models.values())]
     rows = [[_ROWS[key], *(_with_interval(own, key) for own in models.values())] for key in shown]
     if first_error := prm.get("first_error"):
         names = {"f1": "first-error F1", "erroneous": "  with an error", "correct": "  without one"}
-        rows += [[name, _with_interval(first_error, key), "-"] for key, name in names.items()]
+        rows += [[name, _with_interval(first_error, key), *["-"] * (len(models) - 1)] for key, name in names.items()]
     yield f"\nReward models on {where}"
     yield table("", ["95% intervals in brackets", *models], rows)
     if probe := prm.get("probe"):
