@@ -17,6 +17,7 @@ from stepward.config import Config, ModelSettings
 from stepward.config.loading import flatten
 from stepward.files import CARD, write_text
 from stepward.ledger import Ledger
+from stepward.models import is_adapter
 from stepward.privacy import without_private
 from stepward.readers.files import SUFFIXES, local_path
 from stepward.stages import Stage
@@ -61,11 +62,11 @@ def write_cards(ledger: Ledger, finished: Stage) -> None:
 def _card(ledger: Ledger, stage: Stage, finished: Stage) -> ModelCard:
     config, model = ledger.run.config, _MODELS[stage.name]
     is_generator, start = model.section == "model", _start(config, model)
-    is_adapter = (ledger.run.folder / model.folder / "adapter_config.json").is_file()
+    has_adapter = is_adapter(str(ledger.run.folder / model.folder))
     header = ModelCardData(
         base_model=_hub_name(start.model_name_or_path),
-        datasets=[name] if (name := _hub_name(config.data.train)) else None,
-        library_name="peft" if is_adapter else "transformers",
+        datasets=list(filter(None, map(_hub_name, [config.data.train, *config.data.more_train]))) or None,
+        library_name="peft" if has_adapter else "transformers",
         pipeline_tag="text-generation" if is_generator else "token-classification",
         tags=["stepward", model.folder.removesuffix("/final")],
     )
@@ -78,7 +79,7 @@ def _card(ledger: Ledger, stage: Stage, finished: Stage) -> ModelCard:
         f"Made by Stepward {version('stepward')}. {model.about} {_lineage(stage, start)}",
         "## Use",
         "`FOLDER` is this folder, or its name on the Hub.",
-        f"```python\n{_loading(model, is_adapter)}\n```",
+        f"```python\n{_loading(model, has_adapter)}\n```",
         "## Data",
         "\n".join(f"- {line}" for line in _data(ledger, is_generator)),
         "## Results",
@@ -100,25 +101,27 @@ def _lineage(stage: Stage, start: ModelSettings) -> str:
     return f"It starts from {origin}{', after a supervised warm-up' if 'warmup' in stage.needs else ''}."
 
 
-def _loading(model: _Model, is_adapter: bool) -> str:
+def _loading(model: _Model, has_adapter: bool) -> str:
     if model.section != "model":
         return _SCORE.format(kind=model.section.upper())
-    if is_adapter:
+    if has_adapter:
         return _GENERATE.format(library="peft", loader="AutoPeftModelForCausalLM")
     return _GENERATE.format(library="transformers", loader="AutoModelForCausalLM")
 
 
 def _data(ledger: Ledger, is_generator: bool) -> Iterator[str]:
     data, label, splits = ledger.run.config.data, ledger.run.config.label, ledger.run.problems
+    train = ", ".join(map(_code, [data.train, *data.more_train]))
     if not is_generator and label.file and "generate" not in ledger.stages:
         yield f"Solutions and labels: {_code(label.file)}."
     else:
-        yield f"Training problems: {len(splits.train):,} from {_code(data.train)}."
+        yield f"Training problems: {len(splits.train):,} from {train}."
         if not is_generator:
             yield f"Solutions: the generator's, labelled by the {_code(label.labeller)} labeller."
     if is_generator:
-        yield f"Validation problems: {len(splits.validation):,} from {_code(data.validation or data.train)}."
-        yield f"Test problems: {len(splits.test):,} from {_code(data.test or data.train)}."
+        validation, test = (_code(source) if source else train for source in (data.validation, data.test))
+        yield f"Validation problems: {len(splits.validation):,} from {validation}."
+        yield f"Test problems: {len(splits.test):,} from {test}."
     else:
         yield f"Held out from training: {data.holdout:.0%} of the labelled problems."
 

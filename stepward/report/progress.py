@@ -25,9 +25,10 @@ def _unfinished(folder: Folder) -> list[str]:
 
 def _facts(folder: Folder) -> dict[str, str]:
     settings, ppo = folder.settings, folder.summary.get("ppo") or {}
+    sources = filter(None, [settings.get("data.train"), *(settings.get("data.more_train") or [])])
     found = {
         "Generator": (settings.get("model.model_name_or_path") or "trained from nothing") if settings else None,
-        "Problems": settings.get("data.train"),
+        "Problems": ", ".join(map(str, sources)) or None,
         "Labels": settings.get("label.labeller"),
         "Seed": settings.get("seed"),
         "PPO's processes": ppo.get("world_size"),

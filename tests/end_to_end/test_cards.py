@@ -41,3 +41,9 @@ def test_a_card_names_hub_models_but_no_folder_of_this_machine(run_dir):
     assert "`my model`" in prm.text
     assert "| `prm.files.mine.jsonl.f1` | 0.5 |" in prm.text
     assert run_dir.parent.name not in str(prm)
+
+
+def test_a_card_names_every_source_of_training_problems(run_dir):
+    ledger = Ledger(Run(load_config(run_dir / "config.yaml", ["--data.more_train", "[study]"]), run_dir))
+    write_cards(ledger, ledger.stages["warmup"])
+    assert re.search(r"Training problems: [\d,]+ from `chains`, `study`\.", (run_dir / "warmup/README.md").read_text())

@@ -72,6 +72,12 @@ def test_the_launch_is_named_where_the_summary_has_it(tmp_path, launch, facts):
     assert re.findall(r"(?:PPO's processes|ZeRO stage)\d*", report(tmp_path).text) == facts
 
 
+def test_every_source_of_training_problems_is_named(tmp_path):
+    write_json(tmp_path / "summary.json", {})
+    write_text(tmp_path / "config.yaml", "data: {train: one.json, more_train: [two.json]}")
+    assert "Problemsone.json, two.json" in report(tmp_path).text
+
+
 def test_the_least_that_a_summary_has_is_enough(tmp_path):
     figures = dict.fromkeys(["accuracy", "precision", "recall", "f1", "roc_auc", "positive_rate"]) | {"count": 0}
     unknown = {"accuracy": None, "low": None, "high": None, "count": 0}
