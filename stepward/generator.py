@@ -31,6 +31,14 @@ class Task:
     begun: str = ""
     one_step: bool = False  # stop as soon as one more step is complete
 
+    @classmethod
+    def of(cls, given: "Task | Problem") -> "Task":
+        return given if isinstance(given, Task) else cls(given)
+
+    def sample_seed(self, seed: int, number: int) -> int:
+        """That of the task's sample with this number, whichever generator draws it."""
+        return derive_seed(seed, self.problem.question, self.begun, number)
+
 
 class Attempt(Protocol):
     """A solution as it was drawn. Its text includes the task's `begun`."""
@@ -59,7 +67,18 @@ class Solver(Protocol):
 
 
 @dataclass(frozen=True)
+class PlainAttempt:
+    """An attempt without its tokens, as a server or the journal gives it."""
+
+    solution: Solution
+    cost: int
+    paused: bool
+
+
+@dataclass(frozen=True)
 class Sample:
+    """An attempt with its tokens, which PPO learns from."""
+
     solution: Solution
     prompt: Tokens
     completion: Completion
@@ -132,10 +151,9 @@ class Generator:
         require_room(task.problem, len(prompt), self.response_length, self._context)
         begun = tuple(self.tokenizer.encode(task.begun, add_special_tokens=False)) if task.begun else ()
         budget = max(1, self.response_length - len(begun))
-        seeds = (derive_seed(seed, task.problem.question, task.begun, number) for number in numbers)
         prompt += begun
         until = self._next_step_closes(task.begun) if task.one_step else None
-        return [Request(prompt, budget, own_seed, until) for own_seed in seeds]
+        return [Request(prompt, budget, task.sample_seed(seed, number), until) for number in numbers]
 
     def _next_step_closes(self, begun: str) -> Callable[[Sequence[int]], bool]:
         before, last_character = closed_steps(begun, self.form), self.form.step_separator[-1]
@@ -155,7 +173,7 @@ def numbered(tasks: Sequence[Task | Problem], n: int) -> list[tuple[Task, range]
     """Each task with the numbers that seed its samples. One that comes twice goes on counting, so that they differ."""
     drawn: Counter[Task] = Counter()
     pairs = []
-    for task in (given if isinstance(given, Task) else Task(given) for given in tasks):
+    for task in map(Task.of, tasks):
         pairs.append((task, range(drawn[task], drawn[task] + n)))
         drawn[task] += n
     return pairs

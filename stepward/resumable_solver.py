@@ -2,25 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from stepward.engine.draws import Decoding
-from stepward.generator import Solver, Task
+from stepward.generator import PlainAttempt, Solver, Task
 from stepward.journal import kept, parts
 from stepward.records import Problem, Solution
-
-
-@dataclass(frozen=True)
-class KeptAttempt:
-    solution: Solution
-    cost: int
-    paused: bool
-
-    @classmethod
-    def from_json(cls, row: Mapping[str, Any]) -> "KeptAttempt":
-        return cls(Solution.from_json(row["solution"]), row["cost"], row["paused"])
 
 
 class ResumableSolver:
@@ -34,20 +22,24 @@ class ResumableSolver:
 
     def solve(
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
-    ) -> list[list[KeptAttempt]]:
-        asked = [task if isinstance(task, Task) else Task(task) for task in tasks]
+    ) -> list[list[PlainAttempt]]:
+        asked = list(map(Task.of, tasks))
         counts = Counter(asked)
-        groups: dict[Task, list[list[KeptAttempt]]] = {task: [] for task in counts}
+        groups: dict[Task, list[list[PlainAttempt]]] = {task: [] for task in counts}
         # A task's repeats stay in one part, where the generator numbers them so that their samples differ.
         for distinct, title in parts(list(counts), self.part_size * len(counts) // max(1, n * len(asked)), label):
             part = [task for task in distinct for _ in range(counts[task])]
             drawn = kept((part, n, decoding, seed), partial(self._draw, part, n, decoding, seed, title))
             for task, group in zip(part, drawn, strict=True):
-                groups[task].append(list(map(KeptAttempt.from_json, group)))
+                groups[task].append(list(map(_from_json, group)))
         return [groups[task].pop(0) for task in asked]
 
     def _draw(
         self, tasks: Sequence[Task], n: int, decoding: Decoding, seed: int, label: str | None
-    ) -> list[list[KeptAttempt]]:
+    ) -> list[list[PlainAttempt]]:
         groups = self.solver.solve(tasks, n, decoding, seed, label)
-        return [[KeptAttempt(drawn.solution, drawn.cost, drawn.paused) for drawn in group] for group in groups]
+        return [[PlainAttempt(drawn.solution, drawn.cost, drawn.paused) for drawn in group] for group in groups]
+
+
+def _from_json(row: Mapping[str, Any]) -> PlainAttempt:
+    return PlainAttempt(Solution.from_json(row["solution"]), row["cost"], row["paused"])

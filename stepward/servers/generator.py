@@ -17,12 +17,11 @@ from transformers import PreTrainedTokenizerBase
 from stepward.config import Config
 from stepward.engine.draws import Decoding
 from stepward.errors import InputError
-from stepward.generator import Solver, Task, numbered, read_solution
+from stepward.generator import PlainAttempt, Solver, Task, numbered, read_solution
 from stepward.machine import spread
 from stepward.models import load_tokenizer
 from stepward.prompts import encode_prompt
-from stepward.records import Problem, Solution
-from stepward.seeds import derive_seed
+from stepward.records import Problem
 from stepward.servers.client import Body, Client
 from stepward.servers.faults import Fault
 from stepward.steps import closed_steps, split_steps
@@ -34,13 +33,6 @@ def server_generator(config: Config, tokenizer_source: tuple[str, str | None]) -
     """The generator at `server.base_url`. `tokenizer_source` is the name and revision of the model that it serves."""
     name, revision = tokenizer_source
     return ServerGenerator(config, config.server.model or name, load_tokenizer(name, revision))
-
-
-@dataclass(frozen=True)
-class ServedSample:
-    solution: Solution
-    cost: int
-    paused: bool
 
 
 @dataclass(frozen=True)
@@ -70,11 +62,11 @@ class ServerGenerator:
 
     def solve(
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
-    ) -> list[list[ServedSample]]:
+    ) -> list[list[PlainAttempt]]:
         """`n` samples for each task. The processes of a launch share the work, and all get the whole result."""
         draws = [draw for task, numbers in numbered(tasks, n) for draw in self._draws(task, numbers, seed)]
 
-        def sample(part: Sequence[_Draw]) -> list[ServedSample]:
+        def sample(part: Sequence[_Draw]) -> list[PlainAttempt]:
             replies = self._client.map(lambda draw: self._complete(draw, decoding), part, label, "response")
             return [self._read(draw.task, reply) for draw, reply in zip(part, replies, strict=True)]
 
@@ -90,7 +82,7 @@ class ServerGenerator:
         begun = self._count(task.begun)
         budget = max(1, self.response_length - begun)
         # llama.cpp keeps 32 bits of a seed, and takes the largest to mean "any".
-        seeds = (derive_seed(seed, task.problem.question, task.begun, number) % 2**31 for number in numbers)
+        seeds = (task.sample_seed(seed, number) % 2**31 for number in numbers)
         return [_Draw(task, prompt, len(tokens) + begun, budget, own_seed) for own_seed in seeds]
 
     def _complete(self, draw: _Draw, decoding: Decoding) -> _Reply:
@@ -158,10 +150,10 @@ class ServerGenerator:
         with self._tokenizing:
             return len(self.tokenizer.encode(text, add_special_tokens=False))
 
-    def _read(self, task: Task, reply: _Reply) -> ServedSample:
+    def _read(self, task: Task, reply: _Reply) -> PlainAttempt:
         text = task.begun + self._client.endpoint.without_key(reply.text)
         solution = read_solution(task.problem, text, self.form, truncated=reply.ending == "length")
-        return ServedSample(solution, reply.cost, paused=reply.ending == "pause")
+        return PlainAttempt(solution, reply.cost, paused=reply.ending == "pause")
 
 
 def own_samplers(decoding: Decoding) -> dict[str, Any]:
