@@ -19,7 +19,7 @@ from stepward.errors import InputError, MachineError
 from stepward.packaged import packaged_file
 from stepward.rank import is_first_process, is_only_process
 from stepward.results import print_results
-from stepward.stages import all_stages, stages
+from stepward.stages import all_stages, require_stage, stages
 from stepward.stopping import Stopped, stop_on_signals
 from stepward.terminal import printable
 
@@ -46,6 +46,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if options.command in _OWN_OPTIONS:
             pkgutil.resolve_name(_OWN_OPTIONS[options.command][1])(overrides)
         elif options.command == "path":
+            _refuse(overrides, "path")
             print(packaged_file(options.name))
         elif options.command == "solve":
             _solve(options, overrides)
@@ -80,8 +81,7 @@ def _run_stage_command(options: Namespace, overrides: list[str]) -> None:
     names, last = list(stages(config)), getattr(options, "until", options.command)
     if last == "report":
         last = names[-1]
-    elif last not in names:
-        raise InputError(f"This config has no {last} stage: {all_stages(config)[last].skipped}")
+    require_stage(config, last)
     names = names[: names.index(last) + 1] if options.command == "run" else [last]
     with redirect_stdout(sys.stderr):  # libraries print
         from stepward.pipeline import run_stages  # these import torch, which `--help` does without

@@ -4,6 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from stepward.run import Run
+from stepward.stats import mean_or_none
 
 
 def generate(run: Run) -> dict[str, Any]:
@@ -12,12 +13,11 @@ def generate(run: Run) -> dict[str, Any]:
     groups = run.load_generator().solve(problems, config.num_samples, run.decoding, run.seed("generate"), "generate")
     solutions = [sample.solution for group in groups for sample in group]
     run.write("solutions.jsonl", solutions)
-    verdicts = [solution.is_correct for solution in solutions if solution.is_correct is not None]
     return {
         "generate": {
             "problems": len(problems),
             "solutions": len(solutions),
-            "accuracy": fmean(verdicts) if verdicts else None,
+            "accuracy": mean_or_none(solution.is_correct for solution in solutions),
             "answered": fmean(solution.answer is not None for solution in solutions),
             "truncated": fmean(solution.truncated for solution in solutions),
         }

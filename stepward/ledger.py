@@ -76,7 +76,6 @@ class Ledger:
         for path in self._paths(stage):
             flush(path)
         write_json(self._entry_path(stage), self.entry(stage) | {"results": results, "seconds": round(seconds, 1)})
-        self.write_summary()
 
     def tidy(self, stage: Stage) -> None:
         """Remove what a finished stage had kept in order to resume."""

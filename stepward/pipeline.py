@@ -20,10 +20,11 @@ from stepward.errors import InputError
 from stepward.journal import journal_in
 from stepward.ledger import Ledger
 from stepward.machine import processes
+from stepward.memory import out_of_memory_advice
 from stepward.preflight import check_run
 from stepward.run import Run
 from stepward.shortages import full_disk_explained, full_memory_explained
-from stepward.stages import Stage, all_stages
+from stepward.stages import Stage, require_stage
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +38,7 @@ def run_stages(run: Run, names: Sequence[str], overwrite: bool = False, redo: bo
     if os.environ.get("ACCELERATE_USE_FSDP") == "true":
         raise InputError("FSDP is not supported. To shard the models, launch with --config_file launch/zero3.yaml.")
     for name in names:
-        if reason := all_stages(run.config)[name].skipped:
-            raise InputError(f"This config has no {name} stage: {reason}")
+        require_stage(run.config, name)
     ledger, is_main = Ledger(run), processes().is_main_process
     wanted = [ledger.stages[name] for name in names]
     with ExitStack() as held:
@@ -106,18 +106,13 @@ def _run_stage(ledger: Ledger, stage: Stage) -> None:
         ledger.begin(stage, afresh=ledger.is_finished(stage) or ledger.change(stage) is not None)
     processes().wait_for_everyone()
     run, start = ledger.run, time.monotonic()
-    with journal_in(run.unfinished(stage.name)), full_memory_explained(stage.name, partial(_advice, run, stage)):
+    advice = partial(out_of_memory_advice, run.config, stage.name)
+    with journal_in(run.unfinished(stage.name)), full_memory_explained(stage.name, advice):
         results = pkgutil.resolve_name(stage.function)(run)
     if processes().is_main_process:
         ledger.finish(stage, results, time.monotonic() - start)
     gc.collect()  # a trainer and its model refer to each other
     torch.cuda.empty_cache()  # for the next stage's graphs, and for a sweep's other workers
-
-
-def _advice(run: Run, stage: Stage) -> str:
-    from stepward.memory import out_of_memory_advice
-
-    return out_of_memory_advice(run.config, stage.name)
 
 
 @contextmanager

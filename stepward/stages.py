@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from stepward.config import Config
+from stepward.errors import InputError
 
 _GENERATOR = ("precision", "model.model_name_or_path", "model.model_revision")
 _SAMPLING = (
@@ -35,6 +36,11 @@ def stages(config: Config) -> dict[str, Stage]:
     """The stages of an experiment, in order."""
     table = {name: stage for name, stage in all_stages(config).items() if stage.skipped is None}
     return {name: replace(s, needs=tuple(n for n in s.needs if n in table)) for name, s in table.items()}
+
+
+def require_stage(config: Config, name: str) -> None:
+    if reason := all_stages(config)[name].skipped:
+        raise InputError(f"This config has no {name} stage: {reason}")
 
 
 def all_stages(config: Config) -> dict[str, Stage]:

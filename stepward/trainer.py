@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from torch import nn
 from transformers import Trainer
 
-from stepward.checkpoints import STATE, last_checkpoint, new_checkpoint, prune
+from stepward.checkpoints import STATE, checkpoint_at, last_checkpoint, new_checkpoint, prune
 from stepward.errors import InputError
 from stepward.files import write_json
 from stepward.machine import as_first_process_finds, most
@@ -133,8 +133,9 @@ class ResumableTrainer(Trainer):
 
     def pause(self) -> None:
         """Make a checkpoint of this step, unless there is one."""
-        last = as_first_process_finds(lambda: last_checkpoint(Path(self.args.output_dir)))
-        if self.state.global_step and (last is None or not last.name.endswith(f"-{self.state.global_step}")):
+        folder, step = Path(self.args.output_dir), self.state.global_step
+        is_saved = as_first_process_finds(lambda: last_checkpoint(folder) == checkpoint_at(folder, step))
+        if step and not is_saved:
             self._save_checkpoint(self.model_wrapped, None)
 
     def _save_checkpoint(self, model: nn.Module, trial: Any) -> None:

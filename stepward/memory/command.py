@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 
-from stepward.commands import Parser
+from stepward.commands import Parser, count_argument
 from stepward.config.loading import load_config
 from stepward.errors import InputError
 from stepward.memory.launches import Launch, read_launch
@@ -53,20 +53,19 @@ def _parser() -> ArgumentParser:
     )
     parser.add_argument("--config", default="tiny", help="a YAML file, or a name such as paper; default: tiny")
     parser.add_argument("--launch", help="an accelerate file, or a name such as zero3; default: one process, or DDP")
-    parser.add_argument("--num_processes", type=_count, help="on all machines together; default: the launch file's")
+    parser.add_argument(
+        "--num_processes", type=count_argument, help="on all machines together; default: the launch file's"
+    )
     parser.add_argument("--memory", type=_size, help="GiB of one GPU, or of a CPU machine; default: this machine's")
     parser.add_argument("--device", choices=["cpu", "gpu"], help="default: gpu with --memory, and else this machine's")
     parser.add_argument(
-        "--question_length", type=_count, default=QUESTION_LENGTH, help="tokens of a question; default: %(default)s"
+        "--question_length",
+        type=count_argument,
+        default=QUESTION_LENGTH,
+        help="tokens of a question; default: %(default)s",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object, with every moment of each stage")
     return parser
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"{text!r} is no whole number of 1 or more")
-    return int(text)
 
 
 def _size(text: str) -> float:

@@ -28,6 +28,7 @@ REAL = "run --config small --data.train problems.jsonl"
         ("inspect long.jsonl", "line 1: the solution has 2,001 steps"),
         ("score long.jsonl", "line 1: the solution has 2,001 steps"),
         ("path launch/none.yaml", "launch/ddp.yaml"),
+        ("path launch/ddp.yaml launch/zero3.yaml", "does not take launch/zero3.yaml"),
         ("run --config missing.yaml", "no config file missing.yaml"),
         ("run --config typo.yaml", "Did you mean ppo.kl_coef?"),
         ("run --ppo.total_episode 5", "Did you mean ppo.total_episodes?"),
