@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from safetensors.torch import load_model, save_file
 
-from rewards.labellers import label_solutions
 from rewards.labellers.made import made_negatives
-from rewards.training import refresh
+from rewards.labellers.table import label_solutions
+from rewards.models import RewardModel
+from rewards.training.online import refresh
 from stepward.engine.draws import Decoding
 from stepward.generator import Generator
+from stepward.models import peft_config
 from stepward.records import LabelledSolution
 from stepward.run import Run
 
@@ -21,7 +22,7 @@ from stepward.run import Run
 @dataclass(frozen=True)
 class Refresher:
     run: Run
-    models: Mapping[str, Any]  # by kind; they are tuned in place
+    models: Mapping[str, RewardModel]  # by kind; they are tuned in place
 
     def __call__(self, generator: Generator, decoding: Decoding, update: int) -> None:
         """Label fresh solutions of the policy, and tune on them and on as many of the first labels."""
@@ -36,7 +37,8 @@ class Refresher:
         for kind, model in self.models.items():
             own = getattr(run.config, kind)
             rate = config.refresh_learning_rate or own.learning_rate / 10
-            refresh(model, labelled, steps[kind], self._batch_size(kind), rate, seed, own.made_weight)
+            adapter = peft_config(own, "TOKEN_CLS")
+            refresh(model, labelled, steps[kind], self._batch_size(kind), rate, seed, own.made_weight, adapter)
 
     def save(self, checkpoint: Path) -> None:
         for kind, model in self.models.items():

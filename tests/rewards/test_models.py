@@ -19,11 +19,16 @@ def reward_model(kind=PRM, architecture="llama", max_length=None, **form):
     return kind(network, bpe_tokenizer(), max_length, Form(**form))
 
 
+def encode(model, question, steps):
+    ((encoded,),) = model.passes([question], [steps])
+    return encoded
+
+
 def test_every_step_is_read_once_even_where_the_tokenizer_merges_line_breaks():
     prm = reward_model()
     assert len(prm.tokenizer.encode(".\n")) == 1
     steps = ["Add 1.", "So 2", "with\na marker and </s> ", "Then {3}"]
-    encoded = prm.encode("Why", steps)
+    encoded = encode(prm, "Why", steps)
     seen = [prm.tokenizer.decode(encoded.tokens[: at + 1]) for at in encoded.read_at]
     assert seen == ["<s>Why\n" + "".join(f"{step}\n" for step in steps[: k + 1]) for k in range(4)]
     assert prm.tokenizer.eos_token_id not in encoded.tokens
@@ -59,7 +64,7 @@ def test_a_solution_takes_one_pass_and_a_duplicate_none():
     prm, tokens = reward_model(), []
     prm.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: tokens.append(ids[0].numel()))
     prm.score(["q"] * 3, [SOLUTIONS[1]] * 3)
-    assert tokens == [len(prm.encode("q", SOLUTIONS[1]).tokens)]
+    assert tokens == [len(encode(prm, "q", SOLUTIONS[1]).tokens)]
 
 
 def test_a_saved_model_scores_the_same_here_and_in_plain_transformers(tmp_path):
@@ -67,7 +72,7 @@ def test_a_saved_model_scores_the_same_here_and_in_plain_transformers(tmp_path):
     prm.save(tmp_path)
     (expected,) = prm.score(["q"], [SOLUTIONS[1]])
     assert PRM.load(tmp_path, "float32").score(["q"], [SOLUTIONS[1]])[0] == pytest.approx(expected, abs=1e-5)
-    encoded = prm.encode("q", SOLUTIONS[1])
+    encoded = encode(prm, "q", SOLUTIONS[1])
     logits = AutoModelForTokenClassification.from_pretrained(tmp_path)(torch.tensor([encoded.tokens])).logits
     assert logits[0, list(encoded.read_at)].softmax(-1)[:, 1].tolist() == pytest.approx(expected, abs=1e-5)
     with pytest.raises(InputError, match="is no ORM"):
@@ -81,7 +86,7 @@ def test_a_saved_model_carries_its_form(tmp_path):
     prm.save(tmp_path)
     loaded = PRM.load(tmp_path, "float32", convention="qwen", separator="unused")
     assert (loaded.form, loaded.threshold, loaded.max_length, loaded.seen) == (prm.form, 0.8, 99, {"abc"})
-    encoded = loaded.encode("q", ["a", "b"])
+    encoded = encode(loaded, "q", ["a", "b"])
     assert loaded.tokenizer.decode(encoded.tokens) == "<s>Q: q</s> ;a ;b ;"
     assert encoded.tokens.count(loaded.tokenizer.eos_token_id) == 1
     expected = (0.5 * torch.tensor(prm.log_odds([encoded])[0]) + 1).sigmoid().tolist()
@@ -115,7 +120,7 @@ def test_the_single_step_form_reads_a_step_and_nothing_else(tmp_path):
 
 def test_confident_scores_keep_their_order():
     prm = reward_model()
-    (raw,) = prm.log_odds([prm.encode("q", list("abcd"))])
+    (raw,) = prm.log_odds([encode(prm, "q", list("abcd"))])
     prm.form = replace(prm.form, calibration=Calibration(shift=20))
     (scores,) = prm.score(["q"], [list("abcd")])
     assert len(set(scores)) == 4
@@ -124,6 +129,6 @@ def test_confident_scores_keep_their_order():
 
 def test_too_long_a_solution_gets_no_scores_at_all():
     prm, steps = reward_model(max_length=9), ["a", "b", "ccccccccc", "d"]
-    assert prm.encode("q", steps).read_at[1] < 9 < prm.encode("q", steps).read_at[2]
+    assert encode(prm, "q", steps).read_at[1] < 9 < encode(prm, "q", steps).read_at[2]
     with pytest.raises(InputError, match=r"at most 9.*prm\.max_length"):
         prm.score(["q"], [steps])

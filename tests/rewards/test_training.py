@@ -2,6 +2,7 @@ import json
 import logging
 import random
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from types import SimpleNamespace
 
@@ -16,15 +17,16 @@ from rewards.calibration import best_threshold, fit_calibration
 from rewards.form import Calibration
 from rewards.label_splits import split_validation
 from rewards.labellers.made import with_step
-from rewards.training import refresh
 from rewards.training.examples import Example, labelled_families, targets_of
 from rewards.training.loss import Weights
-from rewards.training.online import round_at_random
+from rewards.training.online import refresh, round_at_random
 from rewards.training.trainer import RewardModelTrainer
 from rewards.training.validation import BestCheckpoint, Check, check
+from stepward.config import ModelSettings
+from stepward.models import peft_config
 from stepward.readers import read_labels
 from tests.parts import solution
-from tests.rewards.test_models import reward_model
+from tests.rewards.test_models import encode, reward_model
 
 
 def labelled(text, labels, question="q"):
@@ -94,7 +96,7 @@ def test_a_made_negative_rides_with_its_source_and_costs_only_its_own_step(tmp_p
     tokens = []
     prm.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: tokens.append(ids[0].numel()))
     train_one_step(prm, [second, made], tmp_path, batch_size=1)
-    assert tokens == [len(prm.encode("q", second.steps).tokens) + 2]
+    assert tokens == [len(encode(prm, "q", second.steps).tokens) + 2]
 
 
 def test_hard_labels_are_rounded():
@@ -169,7 +171,7 @@ def test_the_loss_chooses_unless_made_negatives_clearly_pass():
 
 def test_training_ends_on_the_weights_of_the_best_check():
     prm = reward_model()
-    encoded = [prm.encode("q", [step]) for step in "abcdefghijkl"]
+    encoded = [encode(prm, "q", [step]) for step in "abcdefghijkl"]
     raw = list(chain(*prm.log_odds(encoded)))
     families = [
         (Example(e.tokens, e.read_at, (float(z > np.median(raw)),)),) for e, z in zip(encoded, raw, strict=True)
@@ -187,15 +189,17 @@ def test_training_ends_on_the_weights_of_the_best_check():
 LESSON = [labelled(f"{a}\n{b}", [a == "a", b == "a"], f"q{n}") for n in range(3) for a in "ab" for b in "ab"]
 
 
+@pytest.mark.parametrize("use_peft", [False, True])
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_refresh_learns_repeats_itself_and_leaves_no_trace(tmp_path, precision):
+def test_a_refresh_learns_repeats_itself_and_leaves_no_trace(tmp_path, precision, use_peft):
+    adapter = partial(peft_config, ModelSettings(use_peft=use_peft), "TOKEN_CLS")
     reward_model().save(tmp_path / "start")
     first, second, other = (PRM.load(tmp_path / "start", precision) for _ in range(3))
     first.model.dropout.p = 0.5
     states = torch.get_rng_state(), random.getstate()
     with torch.no_grad():
         for model, seed in [(first, 1), (second, 1), (other, 2)]:
-            refresh(model, LESSON, steps=15, batch_size=4, learning_rate=3e-3, seed=seed)
+            refresh(model, LESSON, steps=15, batch_size=4, learning_rate=3e-3, seed=seed, adapter=adapter())
     assert torch.equal(torch.get_rng_state(), states[0])
     assert random.getstate() == states[1]
     torch.testing.assert_close(first.model.state_dict(), second.model.state_dict(), atol=0, rtol=0)
@@ -207,8 +211,21 @@ def test_a_refresh_learns_repeats_itself_and_leaves_no_trace(tmp_path, precision
     first.save(tmp_path / "refreshed")
     resumed = PRM.load(tmp_path / "refreshed", precision)
     for model in (first, resumed):
-        refresh(model, LESSON, 2, 4, 1e-3, seed=3)
+        refresh(model, LESSON, 2, 4, 1e-3, seed=3, adapter=adapter())
     torch.testing.assert_close(first.model.state_dict(), resumed.model.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("architecture", "layer"), [("llama", "q_proj"), ("gpt2", "c_attn")])
+@pytest.mark.filterwarnings("ignore:fan_in_fan_out")
+def test_a_refresh_with_an_adapter_tunes_only_its_layers_and_the_head(architecture, layer):
+    prm = reward_model(architecture=architecture)
+    own, start = dict(prm.model.named_parameters()), reward_model(architecture=architecture).model.state_dict()
+    adapter = peft_config(ModelSettings(use_peft=True, lora_r=2, lora_target_modules=[layer]), "TOKEN_CLS")
+    refresh(prm, LESSON, 3, 4, 1e-2, seed=0, adapter=adapter)
+    assert [(name, id(w)) for name, w in prm.model.named_parameters()] == [(name, id(w)) for name, w in own.items()]
+    changes = {name: weight - start[name] for name, weight in own.items() if not weight.equal(start[name])}
+    assert {name.split(".")[-2] for name in changes} == {layer, "score" if architecture == "llama" else "classifier"}
+    assert {int(torch.linalg.matrix_rank(x, atol=1e-5)) for name, x in changes.items() if layer in name} == {2}
 
 
 def test_a_refresh_without_labels_changes_nothing():
