@@ -37,30 +37,21 @@ class Comparison:
         self._trials, self._config = trials, config
         self._sample_cost = fmean([sample.tokens for trial in trials for sample in trial.pool.samples] or [0])
         self._picked: dict[tuple[Way, int], Result] = {}
-        self._results = [result for name in dict.fromkeys(config.strategies) for result in self._curves(name)]
+        self.results = [result for name in dict.fromkeys(config.strategies) for result in self._curves(name)]
 
     def rows(self) -> list[dict[str, Any]]:
-        return [result.row() for result in self._results]
+        return [result.row() for result in self.results]
 
     def differences(self) -> list[dict[str, Any]]:
         return [
             result.name
             | {"against": rival.strategy, "against_n": rival.n}
             | paired_difference(result.successes, rival.successes)
-            for result in self._results
-            for rival in self._rivals(result)
+            for result in self.results
+            for rival in self.rivals(result)
         ]
 
-    def _curves(self, strategy: str) -> list[Result]:
-        if strategy in SEARCHING:
-            return [self._search(strategy, n) for name, n in self._trials[0].found if name == strategy]
-        return [
-            replace(self._pick(strategy, n, **variant), variant=variant)
-            for variant in _variants(strategy, self._config)
-            for n in ([1] if strategy == "cot" else budgets(self._config.num_samples))
-        ]
-
-    def _rivals(self, result: Result) -> Iterator[Result]:
+    def rivals(self, result: Result) -> Iterator[Result]:
         """`cot`, and the smallest vote that costs as much; for a search guided by the PRM, its pick too."""
         if result.n == 1 and result.strategy not in SEARCHING:
             return  # every pick among one is `cot`
@@ -70,6 +61,15 @@ class Comparison:
         for strategy, n in rivals.items():
             if n is not None and strategy != result.strategy and strategy in self._config.strategies:
                 yield self._pick(strategy, n)
+
+    def _curves(self, strategy: str) -> list[Result]:
+        if strategy in SEARCHING:
+            return [self._search(strategy, n) for name, n in self._trials[0].found if name == strategy]
+        return [
+            replace(self._pick(strategy, n, **variant), variant=variant)
+            for variant in _variants(strategy, self._config)
+            for n in ([1] if strategy == "cot" else budgets(self._config.num_samples))
+        ]
 
     def _search(self, strategy: str, n: int) -> Result:
         found = [trial.found[strategy, n] for trial in self._trials]

@@ -8,10 +8,12 @@ from typing import Any
 from rewards.labellers.teacher import check_teacher, has_teacher, teacher_verdicts
 from rewards.loading import check_trained, load_orm, load_prm
 from selection.cases import KINDS, find_cases
+from selection.choice import choose, validation_round
 from selection.comparison import Comparison
 from selection.drawing import Drawer
 from selection.loading import check_generator, load_generator
 from selection.trials import Trial, judged, run_trials
+from stepward.config.selection import SelectConfig
 from stepward.errors import InputError
 from stepward.files import write_text
 from stepward.machine import processes
@@ -24,15 +26,15 @@ logger = logging.getLogger(__name__)
 
 
 def check(run: Run) -> None:
-    config, problems = run.config.select, _problems(run)
-    if not problems:
-        raise InputError(
-            f"The select stage needs gold answers or a teacher, and the {config.split} problems have none. Add an "
-            "answer column, name it with data.answer_column, or set teacher.model or teacher.model_name_or_path."
-        )
-    if any(problem.answer is None for problem in problems):
-        check_teacher(run)
-    check_generator(config.generator)
+    for config in _rounds(run):
+        if not (problems := _problems(run, config)):
+            raise InputError(
+                f"The select stage needs gold answers or a teacher, and the {config.split} problems have none. Add an "
+                "answer column, name it with data.answer_column, or set teacher.model or teacher.model_name_or_path."
+            )
+        if any(problem.answer is None for problem in problems):
+            check_teacher(run)
+    check_generator(run.config.select.generator)
     check_trained(run)
 
 
@@ -46,15 +48,11 @@ def select_after_ppo(run: Run) -> dict[str, Any]:
 
 def _select(run: Run, generator: str | None, name: str, label: str) -> dict[str, Any]:
     """`name` begins the names of the files and of the summary's keys."""
-    config, asked, problems = run.config.select, _asked(run), _problems(run)
-    if unjudged := len(asked) - len(problems):
-        logger.warning(
-            "%s: left out %d problems that have no gold answer; a teacher could judge them.", label, unjudged
-        )
-    trials, threshold = _answer(run, generator, problems, label)
-    trials = judged(trials, partial(teacher_verdicts, run))
-    _write_solutions(run, trials, name)
-    trials = _fully_judged(trials, label)
+    config = run.config.select
+    answered, threshold = _answer(run, generator, label)
+    answered = {split: judged(trials, partial(teacher_verdicts, run)) for split, trials in answered.items()}
+    _write_solutions(run, answered[config.split], name)
+    trials = _fully_judged(answered[config.split], label)
 
     comparison, cases = Comparison(trials, config), find_cases(trials, config.aggregate, threshold)
     run.write(f"{name}_cases.jsonl", cases)
@@ -62,36 +60,66 @@ def _select(run: Run, generator: str | None, name: str, label: str) -> dict[str,
         write_text(run.folder / f"{name}.svg", draw(selection_panels(comparison.rows())))
     trained_on = set(run.problems.train)
     is_all_labelled = run.config.generate.split == "all"
-    return {
+    summary: dict[str, Any] = {
         name: comparison.rows(),
         f"{name}_differences": comparison.differences(),
         f"{name}_cases": {kind: sum(case["kind"] == kind for case in cases) for kind in KINDS},
         f"{name}_split": config.split,
         f"{name}_trained_on": sum(is_all_labelled or trial.problem in trained_on for trial in trials),
         f"{name}_judged_by_teacher": sum(trial.problem.answer is None for trial in trials),
-        f"{name}_left_out": len(asked) - len(trials),
+        f"{name}_left_out": len(_asked(run, config)) - len(trials),
     }
+    if config.choose_on_validation:
+        validation = Comparison(_fully_judged(answered["validation"], label), validation_round(config))
+        summary[f"{name}_choice"] = choice = choose(validation, comparison, config)
+        logger.info("%s: %s", label, _in_words(choice))
+    return summary
 
 
-def _asked(run: Run) -> Sequence[Problem]:
+def _in_words(choice: dict[str, Any] | None) -> str:
+    if choice is None:
+        return "Chosen on validation: nothing, since each candidate costs more than the largest vote."
+    test, lead = choice["test"], choice["test"]["over_majority"]
+    over = "at more tokens than the largest vote"
+    if lead is not None:
+        difference, low, high = (100 * lead[key] for key in ("difference", "low", "high"))
+        over = f"{difference:+.1f} ({low:.1f}, {high:.1f}) over a vote of {lead['against_n']}"
+    return (
+        f"Chosen on {choice['validation']['count']} validation problems: {choice['strategy']} ({choice['aggregate']}) "
+        f"at n = {choice['n']}. On the test problems: {test['accuracy']:.1%}, {over}."
+    )
+
+
+def _rounds(run: Run) -> list[SelectConfig]:
+    """The settings for each split that is answered."""
     config = run.config.select
+    return [validation_round(config), config] if config.choose_on_validation else [config]
+
+
+def _asked(run: Run, config: SelectConfig) -> Sequence[Problem]:
     return getattr(run.problems, config.split)[: config.num_problems]
 
 
-def _problems(run: Run) -> list[Problem]:
+def _problems(run: Run, config: SelectConfig) -> list[Problem]:
     """Those whose answers someone can judge."""
     can_judge = has_teacher(run.config)
-    return [problem for problem in _asked(run) if can_judge or problem.answer is not None]
+    return [problem for problem in _asked(run, config) if can_judge or problem.answer is not None]
 
 
-def _answer(
-    run: Run, generator: str | None, problems: Sequence[Problem], label: str
-) -> tuple[list[Trial], float | None]:
-    """The trials and the PRM's threshold. The models go when this returns, which leaves a local teacher room."""
+def _answer(run: Run, generator: str | None, label: str) -> tuple[dict[str, list[Trial]], float | None]:
+    """The trials by split, and the PRM's threshold. The models go on return, which leaves a local teacher room."""
     kinds = run.config.select.reward_models()
     prm, orm = load_prm(run) if "prm" in kinds else None, load_orm(run) if "orm" in kinds else None
     drawer = Drawer(load_generator(run, generator), run.decoding, run.seed("select"), prm, orm)
-    return run_trials(drawer, problems, run.config.select, label), None if prm is None else prm.threshold
+    answered: dict[str, list[Trial]] = {}
+    for config in _rounds(run):
+        problems = _problems(run, config)
+        title = label if config is run.config.select else f"{label}, {config.split}"
+        if unjudged := len(_asked(run, config)) - len(problems):
+            message = "%s: left out %d problems that have no gold answer; a teacher could judge them."
+            logger.warning(message, title, unjudged)
+        answered[config.split] = run_trials(drawer, problems, config, title)
+    return answered, None if prm is None else prm.threshold
 
 
 def _write_solutions(run: Run, trials: Sequence[Trial], name: str) -> None:

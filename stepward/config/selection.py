@@ -54,6 +54,8 @@ class SelectConfig:
     """The reward model whose scores are the weights of the weighted vote."""
     compare_weights: bool = False
     """Give weighted rows by the other reward model too."""
+    choose_on_validation: bool = False
+    """Choose on the validation problems which PRM strategy, aggregate and n leads a vote by most, and test that one."""
     critic_rounds: Count | None = None
     """Revisions that the critic tries; its n is one more. Default: select.num_samples - 1."""
     beam: BeamConfig = field(default_factory=BeamConfig)
@@ -65,8 +67,12 @@ class SelectConfig:
 
     def reward_models(self) -> tuple[str, ...]:
         """Those of "prm" and "orm" that the strategies read."""
+        return tuple(kind for kind in ("prm", "orm") if self.readers(kind))
+
+    def readers(self, kind: str) -> list[Strategy]:
+        """Those of the strategies that read the "prm" or the "orm"."""
         reads = {"prm": ("prm",), "orm": ("orm",), "critic": ("prm",), "beam": ("prm",), "weighted": self.weights()}
-        return tuple(kind for kind in ("prm", "orm") if any(kind in reads.get(name, ()) for name in self.strategies))
+        return [name for name in self.strategies if kind in reads.get(name, ())]
 
     def clashes(self) -> Iterator[tuple[bool, str]]:
         yield not self.strategies, "select.strategies is empty. Name at least one, such as [cot]."
@@ -80,4 +86,15 @@ class SelectConfig:
         yield (
             self.compare_weights and not is_weighted,
             "select.compare_weights is on, but select.strategies lacks weighted. Add it, or remove the setting.",
+        )
+        yield (
+            self.choose_on_validation and self.split != "test",
+            f'select.choose_on_validation tests its choice on the test problems, but select.split is "{self.split}". '
+            'Set that to "test".',
+        )
+        yield (
+            self.choose_on_validation
+            and not ("majority" in self.strategies and self.readers("prm") and self.num_samples > 1),
+            "select.choose_on_validation has nothing to choose from. Put majority and a strategy that reads the PRM "
+            "in select.strategies, and set select.num_samples to 2 or more.",
         )

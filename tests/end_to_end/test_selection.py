@@ -41,6 +41,17 @@ def test_the_generator_after_ppo_is_the_same_by_either_setting(run_dir, stepward
     assert (status, "select.generator" in errors, (run_dir / "selection.jsonl").exists()) == (2, True, True)
 
 
+def test_choosing_on_validation_adds_a_figure_and_changes_no_other(run_dir, stepward):
+    before, pool = summary(run_dir), lines(run_dir / "selection.jsonl")
+    status, *shown = stepward("select", "--run_dir", run_dir, "--overwrite", "--select.choose_on_validation", "true")
+    assert (status, "Chosen on 16 validation problems" in "".join(shown)) == (0, True), shown
+    after = summary(run_dir)
+    assert (after["selection"], lines(run_dir / "selection.jsonl")) == (before["selection"], pool)
+    choice = after["selection_choice"]
+    row = {"strategy": choice["strategy"], "n": choice["n"], "against": "majority", **choice["test"]["over_majority"]}
+    assert row in after["selection_differences"]
+
+
 def test_problems_without_gold_answers_need_a_teacher(run_dir, stepward, monkeypatch):
     problems = run_dir.parent / "problems.csv"
     problems.write_text("question,answer\n" + "".join(f"{n}+3,{n + 3 if n % 2 else ''}\n" for n in range(20, 26)))

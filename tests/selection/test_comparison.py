@@ -2,6 +2,7 @@ import pytest
 
 from rewards.labellers.exact import exact_labels
 from selection.cases import find_cases
+from selection.choice import choose, validation_round
 from selection.comparison import Comparison
 from selection.pool import Pool
 from selection.trials import Trial, judged, run_trials
@@ -14,6 +15,7 @@ from stepward.records import Problem, Solution
 from stepward.results import print_results
 from stepward.results.selection_plot import selection_panels
 from stepward.splits import load_splits
+from stepward.stats import paired_difference
 from tests.selection.scripted import PROBLEM, Judge, Scripted, by_step, drawer, in_turn, scored
 
 
@@ -67,6 +69,33 @@ def test_a_strategy_meets_the_smallest_vote_that_costs_as_much(tokens, against_n
     against = {row["against"]: row for row in rows if row["strategy"] == "beam"}
     assert against.get("majority", {}).get("against_n") == against_n
     assert 0.8 < against["cot"]["low"] < against["cot"]["difference"] == 1
+
+
+def test_validation_chooses_the_aggregate_and_n_and_the_test_problems_only_measure_them():
+    wrong = scored("a\nAnswer: 1", (0.3, 1.0), orm_score=0.1)
+    by_min = trial(wrong, wrong, wrong, scored("b\nAnswer: 7", (0.6, 0.6), orm_score=0.9))
+    by_mean = trial(wrong, wrong, wrong, scored("b\nAnswer: 7", (0.7, 0.7), orm_score=0.9))
+    by_neither = trial(wrong, wrong, wrong, scored("b\nAnswer: 7", (0.2, 0.2), orm_score=0.9))
+    strategies = ["majority", "orm", "prm", "weighted", "oracle"]
+    config = SelectConfig(strategies, num_samples=4, compare_aggregates=["min"], compare_weights=True)
+    # The ORM is always right, and does not count.
+    validation = Comparison([by_min, by_mean, by_neither], validation_round(config))
+    choice = choose(validation, Comparison([by_mean, *[by_neither] * 3], config), config)
+    assert [choice[key] for key in ("strategy", "aggregate", "n", "candidates")] == ["prm", "min", 4, 8]
+    assert choice["validation"]["over_majority"]["difference"] == pytest.approx(2 / 3)
+    assert (choice["test"]["accuracy"], choice["test"]["count"], choice["test"]["tokens"]) == (0.25, 4, 40)
+    assert choice["test"]["over_majority"] == {"against_n": 4, **paired_difference([1, 0, 0, 0], [0] * 4)}
+
+
+def test_a_tie_goes_to_the_cheaper_way_and_one_dearer_than_any_vote_is_not_chosen():
+    def comparison(beam, critic):
+        found = {"beam": scored("Answer: 7", tokens=beam), "critic": scored("Answer: 7", tokens=critic)}
+        return Comparison([trial(*[scored("Answer: 1")] * 4, **found)], config)
+
+    config = SelectConfig(["majority", "critic", "beam"], num_samples=4)
+    choice = choose(comparison(beam=20, critic=30), comparison(beam=41, critic=30), config)
+    assert (choice["strategy"], choice["test"]["over_majority"]) == ("beam", None)
+    assert choose(comparison(beam=41, critic=41), comparison(beam=20, critic=20), config) is None
 
 
 def test_the_teacher_judges_once_each_solution_that_has_no_gold_answer():
@@ -182,6 +211,10 @@ def test_only_the_reward_models_that_are_read_are_needed(settings, kinds):
     [
         ["--select.compare_aggregates", "[min]", "--select.strategies", "[beam]"],
         ["--select.compare_weights", "true", "--select.strategies", "[prm]"],
+        ["--select.choose_on_validation", "true", "--select.split", "validation"],
+        ["--select.choose_on_validation", "true", "--select.strategies", "[prm]"],
+        ["--select.choose_on_validation", "true", "--select.strategies", "[majority, orm]"],
+        ["--select.choose_on_validation", "true", "--select.num_samples", "1"],
         ["--select.beam.width", "0"],
         ["--select.beam.accept", "2"],
     ],

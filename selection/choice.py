@@ -1,0 +1,58 @@
+"""Choosing a way of answering on the validation problems, so that its lead on the test problems is an honest one.
+
+The best of many rows on the test problems would owe a part of its lead to luck.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+from selection.comparison import Comparison, Result
+from stepward.config.selection import SelectConfig
+from stepward.stats import accuracy_interval, paired_difference
+
+
+def validation_round(config: SelectConfig) -> SelectConfig:
+    """The settings that answer the validation problems, in only those ways that the choice needs."""
+    return replace(config, split="validation", strategies=["majority", *config.readers("prm")])
+
+
+def choose(validation: Comparison, test: Comparison, config: SelectConfig) -> dict[str, Any] | None:
+    """Of the results that use the PRM, the one that leads a vote of equal tokens by most. A tie goes to the cheaper.
+
+    None if each costs more than the largest vote.
+    """
+    leads = [
+        (lead["difference"], result)
+        for result in validation.results
+        if _uses_prm(result, config) and (lead := _over_majority(result, validation))
+    ]
+    if not leads:
+        return None
+    _, best = max(leads, key=lambda pair: (pair[0], -pair[1].tokens))
+    tested = next(result for result in test.results if result.name == best.name)
+    return {
+        "strategy": best.strategy,
+        "aggregate": best.variant.get("aggregate", config.aggregate),
+        "n": best.n,
+        "candidates": len(leads),
+        "validation": _figures(best, validation),
+        "test": _figures(tested, test),
+    }
+
+
+def _uses_prm(result: Result, config: SelectConfig) -> bool:
+    if result.strategy == "weighted":
+        return result.variant.get("weighted_by", config.weighted_by) == "prm"
+    return result.strategy in config.readers("prm")
+
+
+def _figures(result: Result, comparison: Comparison) -> dict[str, Any]:
+    lead = _over_majority(result, comparison)
+    return {**accuracy_interval(result.successes), "tokens": result.tokens, "over_majority": lead}
+
+
+def _over_majority(result: Result, comparison: Comparison) -> dict[str, Any] | None:
+    for rival in comparison.rivals(result):
+        if rival.strategy == "majority":
+            return {"against_n": rival.n, **paired_difference(result.successes, rival.successes)}
+    return None
