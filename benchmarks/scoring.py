@@ -31,7 +31,7 @@ def both(work: Workload, questions: int) -> dict[str, float]:
     with timed(result, "ours"):
         ours = [score for own in prm.score(*zip(*pairs, strict=True)) for score in own]
     with timed(result, "peer"):
-        encoded = [prm.encode(*pair) for pair in pairs]
+        encoded = [item for question, steps in pairs for item in prm.convention.encode([question], [steps])]
         prefixes = [item.tokens[: at + 1] for item in encoded for at in item.read_at]
         by_length, scores = sorted(prefixes, key=len), dict[tuple[int, ...], float]()
         for start in range(0, len(by_length), _PEER_ROWS):

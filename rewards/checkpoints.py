@@ -68,10 +68,10 @@ class Checkpoint:
             settings, _ = PreTrainedConfig.get_config_dict(name)
             if "model_type" not in settings:
                 raise OSError("it has no config.json of a transformers model")
-        if saved := settings.get("stepward"):
-            form = _saved_form(name, kind, saved)
-        else:
-            form = Form(_convention(name, kind, settings, convention), separator=separator)
+        saved = settings.get("stepward") or {}
+        if kind != (saved.get("kind") if saved else "prm"):  # of others' models, only PRMs are read
+            raise InputError(f"{name} is no {kind.upper()} of Stepward's. Use the {kind}/ of a run.")
+        form = _saved_form(name, saved) if saved else Form(_convention(name, settings, convention), separator=separator)
         runs_code = settings["model_type"] not in CONFIG_MAPPING and "auto_map" in settings
         if runs_code and not trust_remote_code:
             raise InputError(
@@ -83,7 +83,7 @@ class Checkpoint:
             if not tokenizer.encode("1", add_special_tokens=False):
                 raise OSError("it has no tokenizer files")
             CONVENTIONS[form.convention](tokenizer, form)  # it refuses a tokenizer that lacks what it needs
-        return cls(name, kind, form, (saved or {}).get("max_length"), tokenizer, runs_code)
+        return cls(name, kind, form, saved.get("max_length"), tokenizer, runs_code)
 
     def network(self, dtype: torch.dtype) -> PreTrainedModel:
         """On the CPU. A weight that is missing would be drawn at random, so it is an error."""
@@ -127,17 +127,13 @@ class Checkpoint:
         return WithHead
 
 
-def _saved_form(name: str, kind: str, saved: dict[str, Any]) -> Form:
-    if saved.get("kind") != kind:
-        raise InputError(f"{name} is no {kind.upper()} of Stepward's. Use the {kind}/ of a run.")
+def _saved_form(name: str, saved: dict[str, Any]) -> Form:
     if saved["format_version"] > FORMAT_VERSION:
         raise InputError(f"{name} was saved by a newer Stepward. Upgrade to read it.")
     return Form.from_saved(saved)
 
 
-def _convention(name: str, kind: str, settings: dict[str, Any], given: str) -> str:
-    if kind != "prm":
-        raise InputError(f"{name} is no {kind.upper()} of Stepward's. Use the {kind}/ of a run.")
+def _convention(name: str, settings: dict[str, Any], given: str) -> str:
     if given in _PUBLISHED:
         return given
     signs = " ".join([Path(name).name, *(settings.get("architectures") or ())]).lower()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from stepward.config import DataConfig
 from stepward.records import LabelledSolution
 from stepward.run import Run
 from stepward.seeds import derive_seed
@@ -10,9 +11,12 @@ from stepward.splits import held_out_questions, question_key
 Labelled = list[LabelledSolution]
 
 
-def split_held_out(run: Run) -> tuple[Labelled, Labelled]:
+def read_split_labels(run: Run) -> tuple[Labelled, Labelled]:
+    return split_held_out(run.read("labels.jsonl", LabelledSolution), run.config.data)
+
+
+def split_held_out(solutions: Labelled, data: DataConfig) -> tuple[Labelled, Labelled]:
     """What the reward models may learn from, and what `evaluate` reports on."""
-    solutions, data = run.read("labels.jsonl", LabelledSolution), run.config.data
     aside = held_out_questions((solution.question for solution in solutions), data.holdout, data.seed)
     return _split(solutions, aside)
 

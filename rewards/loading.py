@@ -21,6 +21,12 @@ def named_prm(name: str | Path, config: Config) -> PRM:
     return PRM.load(name, config.precision, **_published(config))
 
 
+def find_model(config: Config, folder: Path, kind: str) -> str | None:
+    """The name of a run's PRM or ORM, or None if its config names none and none has been trained."""
+    own = str((folder / kind).resolve()) if (folder / kind / "config.json").is_file() else None
+    return getattr(config, kind).trained or own
+
+
 def check_trained(run: Run) -> None:
     """Fail now, and without reading weights, if a model that the config names will not load later."""
     if name := run.config.prm.trained:

@@ -74,11 +74,6 @@ class RewardModel(ABC):
         """The score from which a step or a solution passes as right."""
         return self.form.threshold
 
-    def encode(self, question: str, steps: Sequence[str]) -> Encoded:
-        """The one sequence that is read for a solution. A single-step PRM has several: see `passes`."""
-        ((encoded,),) = self.passes([question], [steps])
-        return encoded
-
     @abstractmethod
     def passes(self, questions: Sequence[str], solutions: Solutions) -> list[Passes]:
         """What is read for each solution."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from rewards.loading import named_prm
+from rewards.loading import find_model, named_prm
 from rewards.models import ORM
 from rewards.scorers import aggregate
 from stepward.config import Config, FormatConfig
@@ -21,8 +21,7 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
     questions, solutions = [_question(row) for row in rows], [_steps(row, config.format) for row in rows]
     for row, steps in zip(rows, solutions, strict=True):
         require_steps_fit(row.where, len(steps))
-    prm = prm or config.prm.trained or _trained(folder / "prm")
-    orm = orm or config.orm.trained or _trained(folder / "orm")
+    prm, orm = prm or find_model(config, folder, "prm"), orm or find_model(config, folder, "orm")
     if prm is None and orm is None:
         raise InputError(f"{folder} has no reward model. Name a trained run with --run_dir, or --prm and --orm.")
     added: list[dict[str, Any]] = [dict.fromkeys(("step_scores", "prm_score", "orm_score")) for _ in rows]
@@ -35,10 +34,6 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
         for fields, outcome in zip(added, outcome_scorer.score(questions, solutions, "score: orm"), strict=True):
             fields.update(orm_score=outcome)
     print_rows(row.fields | fields for row, fields in zip(rows, added, strict=True))
-
-
-def _trained(folder: Path) -> str | None:
-    return str(folder.resolve()) if (folder / "config.json").is_file() else None
 
 
 def _question(row: Row) -> str:

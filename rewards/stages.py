@@ -9,7 +9,7 @@ from torch import nn
 from transformers import AutoModelForTokenClassification, TrainingArguments, set_seed
 
 from rewards.form import EVEN, Calibration, Form
-from rewards.label_splits import Labelled, fingerprints, split_held_out, split_validation
+from rewards.label_splits import Labelled, fingerprints, read_split_labels, split_validation
 from rewards.models import ORM, PRM, RewardModel
 from rewards.training.examples import Family, labelled_families, targets_of, teaches
 from rewards.training.loss import Weights
@@ -41,7 +41,7 @@ def train_orm(run: Run) -> dict[str, Any]:
 
 def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig, context: bool = True) -> dict[str, Any]:
     stage, folder = f"train-{kind.kind}", run.folder / kind.kind
-    solutions = [solution for solution in split_held_out(run)[0] if teaches(solution, config.made_weight, context)]
+    solutions = [s for s in read_split_labels(run)[0] if teaches(s, config.made_weight, context)]
     set_seed(run.seed(stage))
     form = Form(template=config.template, separator=config.separator, context=context, hard_labels=config.hard_labels)
     model = _untrained(run, kind, config, form)

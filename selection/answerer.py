@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from rewards import ORM, PRM
-from rewards.loading import load_orm, load_prm
+from rewards.loading import find_model, load_orm, load_prm
 from selection.drawing import Drawer, ScoredSolution
 from selection.loading import load_generator
 from selection.searches import SEARCHING, search
@@ -76,7 +76,7 @@ class Answerer:
             )
 
     def _has(self, kind: str) -> bool:
-        return bool(getattr(self._run.config, kind).trained) or (self._run.folder / kind / "config.json").is_file()
+        return find_model(self._run.config, self._run.folder, kind) is not None
 
     @cached_property
     def _generator(self) -> Solver:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rewards.labellers import free_labels
+from rewards.labellers.table import free_labels
 from selection.drawing import ScoredSolution
 from selection.pool import Way
 from selection.strategies import tally

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean
 
 from selection.drawing import ScoredSolution
-from selection.strategies import Candidate, pick_among, unified
+from selection.strategies import pick_among, unified
 from stepward.config.selection import Weights
 from stepward.config.values import Aggregate
 
@@ -29,7 +29,7 @@ class Pool:
     @cached_property
     def answers(self) -> list[str | None]:
         """Unified once, since comparing two answers may take symbolic algebra."""
-        return unified([Candidate(sample.solution.answer) for sample in self.samples])
+        return unified([sample.solution.answer for sample in self.samples])
 
     def picks(self, way: Way, n: int) -> list[int]:
         """The index of the pick from each set of n. The sets go round the pool until each sample is used as often."""

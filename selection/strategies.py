@@ -27,8 +27,8 @@ def pick(strategy: str, candidates: Sequence[Candidate], weighted_by: Weights = 
         raise ValueError(f"There is no picking strategy {strategy!r}. Choose from {', '.join(PICKING)}.")
     if not candidates:
         raise ValueError("There are no candidates to pick from. Give at least one.")
-    votes_count = strategy in ("majority", "weighted")
-    return pick_among(strategy, candidates, unified(candidates) if votes_count else [], weighted_by)
+    answers = unified([c.answer for c in candidates]) if strategy in ("majority", "weighted") else []
+    return pick_among(strategy, candidates, answers, weighted_by)
 
 
 def pick_among(strategy: str, candidates: Sequence[Candidate], answers: Sequence[str | None], by: Weights) -> int:
@@ -49,15 +49,15 @@ def pick_among(strategy: str, candidates: Sequence[Candidate], answers: Sequence
     return max(range(len(candidates)), key=lambda i: (candidates[i].answer is not None, merits[i]))
 
 
-def unified(candidates: Sequence[Candidate]) -> list[str | None]:
-    """The candidates' answers, with equal ones all written as the first of them is."""
+def unified(answers: Sequence[str | None]) -> list[str | None]:
+    """The answers, with equal ones all written as the first of them is."""
     spellings: dict[str, str] = {}
     distinct: list[str] = []
-    for answer in dict.fromkeys(c.answer for c in candidates if c.answer is not None):
+    for answer in dict.fromkeys(answer for answer in answers if answer is not None):
         spellings[answer] = next((other for other in distinct if same_answer(answer, other)), answer)
         if spellings[answer] == answer:
             distinct.append(answer)
-    return [None if c.answer is None else spellings[c.answer] for c in candidates]
+    return [None if answer is None else spellings[answer] for answer in answers]
 
 
 def tally(answers: Sequence[str | None], weights: Sequence[float]) -> list[float]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 from rewards.evaluation.cautions import cautions
@@ -18,6 +17,7 @@ from rewards.models import PRM, RewardModel
 from stepward.readers.labels.prm800k import ALTERNATIVE
 from stepward.records import LabelledSolution
 from stepward.splits import question_key
+from stepward.stats import mean_or_none
 
 
 @dataclass(frozen=True)
@@ -80,4 +80,4 @@ def _is_whole(solution: LabelledSolution) -> bool:
 
 
 def _share(name: str, verdicts: Sequence[bool]) -> dict[str, float | None]:
-    return {name: fmean(verdicts) if verdicts else None, "count": len(verdicts)}
+    return {name: mean_or_none(verdicts), "count": len(verdicts)}

@@ -4,7 +4,7 @@ from typing import Any
 
 from rewards.evaluation.measures import Evaluator
 from rewards.evaluation.probe import Borrowed, read_foreign_steps
-from rewards.label_splits import Labelled, fingerprints, split_held_out
+from rewards.label_splits import Labelled, fingerprints, read_split_labels
 from rewards.loading import check_trained, load_orm, load_prm
 from stepward.files import write_json
 from stepward.machine import processes
@@ -19,7 +19,7 @@ def check(run: Run) -> None:
 
 def evaluate(run: Run) -> dict[str, Any]:
     """Both models' figures on the held-out problems, and on each of evaluate.files."""
-    (learned, held_out), (files, foreign) = split_held_out(run), _read_sources(run)
+    (learned, held_out), (files, foreign) = read_split_labels(run), _read_sources(run)
     results: dict[str, Any] = {}
     curves = {}
     for kind in run.config.evaluate.models:

@@ -14,10 +14,11 @@ from rewards.labellers.verdicts import hardened
 from stepward.config import FormatConfig
 from stepward.engine.draws import Decoding
 from stepward.generator import Solver, Task
+from stepward.journal import parts
 from stepward.records import LabelledSolution, Problem, Solution
 from stepward.steps import split_steps
 
-_TASKS_AT_ONCE = 4096  # only the verdicts are kept, so memory does not grow with the rollouts
+_TASKS_AT_ONCE = 4096  # in each process; only the verdicts are kept, so memory does not grow with the rollouts
 
 Labels = list[float | None]
 
@@ -35,9 +36,7 @@ class _Rollouts:
 
     def try_out(self, tasks: Iterable[Task]) -> None:
         new = [task for task in dict.fromkeys(tasks) if task not in self.chances]
-        starts = range(0, len(new), _TASKS_AT_ONCE)
-        for number, start in enumerate(starts, 1):
-            part, title = new[start : start + _TASKS_AT_ONCE], f"label: rollouts {number}/{len(starts)}"
+        for part, title in parts(new, _TASKS_AT_ONCE, "label: rollouts"):
             groups = self.generator.solve(part, self.count, self.decoding, self.seed, title)
             for task, group in zip(part, groups, strict=True):
                 chance = fmean(bool(attempt.solution.is_correct) for attempt in group)

@@ -2,9 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
+from rewards.label_splits import Labelled, split_held_out
 from rewards.labellers.agreement import agreement
 from rewards.labellers.exact import exact_labels
 from rewards.labellers.files import file_labels, reference_labels
@@ -14,9 +14,9 @@ from rewards.labellers.verdicts import until_first_error
 from stepward.chains import Chain
 from stepward.errors import InputError
 from stepward.readers.labels.prm800k import ALTERNATIVE
-from stepward.records import LabelledSolution, Solution
+from stepward.records import Solution
 from stepward.run import Run
-from stepward.splits import held_out_questions, question_key, require_gold
+from stepward.splits import require_gold
 from stepward.stats import mean_or_none
 
 logger = logging.getLogger(__name__)
@@ -86,12 +86,10 @@ def _label(run: Run) -> Result:
     return labelled, report | {"agreement": agreements}
 
 
-def _made(run: Run, labelled: Sequence[LabelledSolution]) -> list[LabelledSolution]:
+def _made(run: Run, labelled: Labelled) -> Labelled:
     """Held-out problems lend steps only to each other, so that training sees none of them."""
-    data, made = run.config.data, []
-    held_out = held_out_questions((solution.question for solution in labelled), data.holdout, data.seed)
-    for is_held_out in (False, True):
-        part = [s for s in labelled if (question_key(s.question) in held_out) == is_held_out]
+    made = []
+    for is_held_out, part in zip((False, True), split_held_out(labelled, run.config.data), strict=True):
         sources = [solution for solution in part if solution.labeller != ALTERNATIVE]
         made += made_negatives(sources, run.config.label, run.seed(f"made {is_held_out}"))
     return made

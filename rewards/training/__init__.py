@@ -1,5 +1,1 @@
 """Training a reward model: binary cross-entropy on hard or soft labels, at the places where it is read."""
-
-from rewards.training.online import refresh
-
-__all__ = ["refresh"]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rewards.labellers import free_labels
 from rewards.labellers.arithmetic import check_step
+from rewards.labellers.table import free_labels
 from stepward.readers import read_labels, read_problems
 from tests.parts import solution
 

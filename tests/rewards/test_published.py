@@ -10,9 +10,10 @@ from torch import nn
 from transformers import AutoModelForTokenClassification
 
 from rewards import ORM, PRM
-from rewards.training import refresh
+from rewards.training.online import refresh
 from stepward.errors import InputError
 from tests.parts import bpe_tokenizer, random_model, solution
+from tests.rewards.test_models import encode
 
 QUESTION, STEPS = "What is 1+1?", ["Add 1.", "So 1+1=3\n\nThen {3}", "Answer: 3"]
 CHAT = "{{ bos_token }}{% for m in messages %}{{ m.role }}<head>{{ m.content }}{{ eos_token }}{% endfor %}"
@@ -113,7 +114,7 @@ def test_a_published_prm_scores_as_its_authors_do_and_can_be_tuned_and_saved(rec
     whole, begun, none, marked = prm.score([QUESTION] * 4, [STEPS, STEPS[:2], [], hostile])
     assert (whole, begun, none) == (pytest.approx(expected, abs=1e-5), pytest.approx(expected[:2], abs=1e-5), [])
     assert len(marked) == 3
-    ends = [prm.encode(QUESTION, steps).tokens.count(2) for steps in (hostile, STEPS)]
+    ends = [encode(prm, QUESTION, steps).tokens.count(2) for steps in (hostile, STEPS)]
     assert ends[0] == ends[1]
 
     refresh(prm, [solution("Add 1.", QUESTION).labelled([0], 0, "test")], 2, 1, 1e-3, seed=0)

@@ -11,7 +11,7 @@ from stepward.steps import split_steps
 def test_equal_answers_vote_together_and_missing_ones_do_not_vote():
     answers = [None, None, "2", "2", None, "3/4", None, "0.75", r"\frac{6}{8}"]
     candidates = [Candidate(answer, prm_score=0.5) for answer in answers]
-    assert tally(unified(candidates), [1] * 9) == [0, 0, 2, 2, 0, 3, 0, 3, 3]
+    assert tally(unified(answers), [1] * 9) == [0, 0, 2, 2, 0, 3, 0, 3, 3]
     assert answers[pick("majority", candidates)] == answers[pick("weighted", candidates)] == "3/4"
 
 

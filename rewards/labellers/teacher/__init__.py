@@ -18,8 +18,6 @@ from stepward.machine import processes
 from stepward.records import LabelledSolution, Solution
 from stepward.run import Run
 
-__all__ = ["check_teacher", "has_teacher", "teacher_labels", "teacher_verdicts"]
-
 logger = logging.getLogger(__name__)
 
 

@@ -24,6 +24,7 @@ from stepward.engine.forward import enable_packing, hidden_states, next_token_lo
 from stepward.engine.packing import Tokens, token_batches
 from stepward.errors import InputError
 from stepward.files import digest
+from stepward.journal import parts
 from stepward.machine import processes, spread, tokens_per_pass
 from stepward.models import context_length, load_architecture, load_model, load_tokenizer
 from stepward.progress import progress_bar
@@ -66,12 +67,12 @@ class LocalTeacher:
         return self._identity, questions(case)
 
     def mark(self, cases: Sequence[Case], keep: Callable[[Case, Marks], None]) -> dict[str, Any]:
-        failed, size = 0, _CASES_AT_ONCE * processes().num_processes
+        failed = 0
         if cases:
             count = sum(2 * len(asked) for case in cases for asked in questions(case).values())
             logger.info("teacher: %d questions to %s on %d solutions.", count, self.name, len(cases))
         with progress_bar("teacher" if cases else None, len(cases), "solution") as bar:
-            for part in (cases[start : start + size] for start in range(0, len(cases), size)):
+            for part, _ in parts(cases, _CASES_AT_ONCE, None):
                 for case, marks in zip(part, spread(self._mark, part), strict=True):
                     if marks is None:
                         failed += 1
