@@ -1,6 +1,5 @@
 """The `sweep` command."""
 
-import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
@@ -8,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from rl.sweep.cells import find_sweep, read_cells
-from stepward.commands import Parser
+from stepward.commands import Parser, count_argument
 from stepward.errors import InputError
+from stepward.rank import is_only_process
 
 
 def main(argv: Sequence[str]) -> None:
@@ -18,7 +18,7 @@ def main(argv: Sequence[str]) -> None:
     options, overrides = _parser().parse_known_args(flags)
     if source is None and overrides and not overrides[0].startswith("-"):
         source, *overrides = overrides
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    if not is_only_process():
         raise InputError("A sweep starts its own processes. Run it without `accelerate launch`, and use --devices.")
     if source is None and not options.trial:
         raise InputError("Name the sweep file first, as in `stepward sweep reward_mix`. See `stepward sweep --help`.")
@@ -57,7 +57,9 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--config", help="the base config, instead of the file's")
     parser.add_argument("--seeds", type=_seeds, help="seeds such as 0,1,2, instead of the file's")
     parser.add_argument("--devices", help="GPUs such as 0,1, or cpu; default: every GPU, or else the CPU")
-    parser.add_argument("--workers", type=_count, help="stages at once; default: one a GPU, or on a CPU one a core")
+    parser.add_argument(
+        "--workers", type=count_argument, help="stages at once; default: one a GPU, or on a CPU one a core"
+    )
     parser.add_argument("--overwrite", action="store_true", help="allow work that was changed by hand to be replaced")
     parser.add_argument("--trial", action="store_true", help="make one run, for `wandb agent`; SWEEP is optional")
     return parser
@@ -68,9 +70,3 @@ def _seeds(text: str) -> list[int]:
         return [int(word) for word in text.strip("[]").split(",")]
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is no list of seeds, such as 0,1,2") from None
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"{text!r} is no whole number of 1 or more")
-    return int(text)

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from rl.sweep.board import as_csv
 from rl.sweep.matching import first_arrival, match
 from rl.sweep.outcomes import Outcome, figures
+from rl.sweep.spreadsheet import as_csv
 from stepward.files import write_json
 from stepward.report import write_report
 from stepward.results.sweep import show, sweep_panels
