@@ -71,23 +71,8 @@ def _select(run: Run, generator: str | None, name: str, label: str) -> dict[str,
     }
     if config.choose_on_validation:
         validation = Comparison(_fully_judged(answered["validation"], label), validation_round(config))
-        summary[f"{name}_choice"] = choice = choose(validation, comparison, config)
-        logger.info("%s: %s", label, _in_words(choice))
+        summary[f"{name}_choice"] = choose(validation, comparison, config)
     return summary
-
-
-def _in_words(choice: dict[str, Any] | None) -> str:
-    if choice is None:
-        return "Chosen on validation: nothing, since each candidate costs more than the largest vote."
-    test, lead = choice["test"], choice["test"]["over_majority"]
-    over = "at more tokens than the largest vote"
-    if lead is not None:
-        difference, low, high = (100 * lead[key] for key in ("difference", "low", "high"))
-        over = f"{difference:+.1f} ({low:.1f}, {high:.1f}) over a vote of {lead['against_n']}"
-    return (
-        f"Chosen on {choice['validation']['count']} validation problems: {choice['strategy']} ({choice['aggregate']}) "
-        f"at n = {choice['n']}. On the test problems: {test['accuracy']:.1%}, {over}."
-    )
 
 
 def _rounds(run: Run) -> list[SelectConfig]:

@@ -139,6 +139,7 @@ def _evaluate(config: Config) -> Stage:
 
 def _select(config: Config) -> Stage:
     kinds = config.select.reward_models()
+    splits = _SPLITS if config.select.split == "all" else (config.select.split,)
     return Stage(
         "select",
         "Compare ways of answering at a stated budget",
@@ -146,7 +147,7 @@ def _select(config: Config) -> Stage:
         "selection.jsonl",
         ("select", "teacher", *_SERVED, *_named(config, kinds)),
         ("warmup", *(f"train-{kind}" for kind in kinds)),
-        _SPLITS if config.select.split == "all" else (config.select.split,),
+        ("validation", *splits) if config.select.choose_on_validation else splits,
         check="selection.stage:check",
         extras=("selection.svg", "selection_cases.jsonl", "selection_search.jsonl"),
     )

@@ -66,9 +66,22 @@ def _notes(results: Row, key: str) -> Iterator[str]:
     yield f"Problems: {count} ({split}). Tokens: all that were generated for a problem."
     if any(row["against"] == "majority" for row in results.get(f"{key}_differences", [])):
         yield "Over majority: points, with a paired 95% interval, against a vote that costs at least as much."
+    if f"{key}_choice" in results:
+        yield _choice(results[f"{key}_choice"])
     if trained := results.get(f"{key}_trained_on"):
         yield f"Trained on: {trained} of these problems, so this is no held-out accuracy."
     if judged := results.get(f"{key}_judged_by_teacher"):
         yield f"Judged by the teacher, for want of a gold answer: {judged} of these problems."
     if left_out := results.get(f"{key}_left_out"):
         yield f"Left out, with neither a gold answer nor the teacher's verdicts: {left_out} more."
+
+
+def _choice(choice: Row | None) -> str:
+    if choice is None:
+        return "Chosen on validation: nothing, since each candidate costs more than the largest vote."
+    test, lead = choice["test"], choice["test"]["over_majority"]
+    over = f"{_lead(lead)} over a vote of {lead['against_n']}" if lead else "at more tokens than the largest vote"
+    return (
+        f"Chosen on {choice['validation']['count']} validation problems: {curve_name(choice)} at n = {choice['n']}. "
+        f"On the test problems: {percent(test['accuracy'])}, {over}."
+    )

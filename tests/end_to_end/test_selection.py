@@ -43,8 +43,9 @@ def test_the_generator_after_ppo_is_the_same_by_either_setting(run_dir, stepward
 
 def test_choosing_on_validation_adds_a_figure_and_changes_no_other(run_dir, stepward):
     before, pool = summary(run_dir), lines(run_dir / "selection.jsonl")
-    status, *shown = stepward("select", "--run_dir", run_dir, "--overwrite", "--select.choose_on_validation", "true")
-    assert (status, "Chosen on 16 validation problems" in "".join(shown)) == (0, True), shown
+    flags = ["--run_dir", run_dir, "--overwrite", "--select.choose_on_validation", "true"]
+    status, output, errors = stepward("select", *flags)
+    assert (status, "Chosen on 16 validation problems" in output) == (0, True), errors
     after = summary(run_dir)
     assert (after["selection"], lines(run_dir / "selection.jsonl")) == (before["selection"], pool)
     choice = after["selection_choice"]
