@@ -4,6 +4,7 @@ import json
 import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields, is_dataclass
+from itertools import chain
 from typing import Any
 
 from stepward.config import Config
@@ -50,7 +51,8 @@ def outside_inputs(run: Run, stage: Stage, settings: Mapping[str, Any]) -> dict[
 def _problem_digest(splits: Splits, split: str) -> str:
     key = id(splits), split  # a sweep's runs share their splits, which take as long to compare as to digest
     if key not in _problem_digests:
-        problems = [(p.question, p.answer, p.solution) for p in getattr(splits, split)]
+        own = chain(*splits.more_tests.values()) if split == "more_tests" else getattr(splits, split)
+        problems = [(problem.question, problem.answer, problem.solution) for problem in own]
         _problem_digests[key] = f"{derive_seed(json.dumps(problems)):x}"
         weakref.finalize(splits, _problem_digests.pop, key)
     return _problem_digests[key]

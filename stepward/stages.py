@@ -162,7 +162,7 @@ def _ppo(config: Config) -> Stage:
         "ppo",
         ("ppo", "reward", "model", "data.more_tests", *_SAMPLING, *_named(config, kinds)),
         ("warmup", *(["label"] if config.ppo.refresh_steps else []), *(f"train-{kind}" for kind in kinds)),
-        _SPLITS,
+        (*_SPLITS, "more_tests") if config.data.more_tests else _SPLITS,
         check="rl.stage:check",
     )
 

@@ -41,6 +41,9 @@ def load_config(source: str | Path = "tiny", overrides: Sequence[str] = ()) -> C
     config = Config(**{entry.name: sections[entry.name] for entry in fields(Config)})
     # A shell passes \n as two characters, and so does YAML outside double quotes.
     config.format.step_separator = config.format.step_separator.replace("\\n", "\n")
+    for section in (config.model, config.prm, config.orm, config.teacher):
+        if (name := section.model_name_or_path) and name.startswith("~/"):  # in a file, no shell expands it
+            section.model_name_or_path = str(Path(name).expanduser())
     check_config(config)
     return config
 

@@ -42,17 +42,17 @@ def ppo_moments(setup: Setup) -> work.Moments:
     yield "training", held + each(backward) + Usage(activations=kept + work.chunk_of_logits(setup, policy, tokens))
     yield "stepping", held + each(stepping)
 
-    for kind, scorer in scorers.items() if ppo.refresh_steps else ():
-        tokens = getattr(config, kind).per_device_train_batch_size * length
+    for kind in scorers if ppo.refresh_steps else ():
+        scorer, tokens = setup.reward_model(kind), getattr(config, kind).per_device_train_batch_size * length
         yield f"refreshing the {kind.upper()}", with_scorers + each(gathered) + _refreshing(scorer, tokens, size)
 
 
 def _refreshing(scorer: Shape, tokens: int, size: int) -> Usage:
-    """Each process tunes all its weights in float32. In bfloat16 they widen, and autocast copies them."""
+    """Each process tunes all weights or a new adapter, in float32. In bfloat16, autocast copies them."""
     return Usage(
-        weights=scorer.weights * 4 if size == 2 else 0,
-        gradients=scorer.weights * 4,
-        optimiser=scorer.weights * 8,
+        weights=scorer.tuned * 4 if size == 2 or scorer.adapter else 0,
+        gradients=scorer.tuned * 4,
+        optimiser=scorer.tuned * 8,
         activations=passes.training(scorer, tokens, size, 4, "all"),
     )
 

@@ -26,6 +26,13 @@ def test_flags_override_the_file_and_leave_the_rest():
     assert config.ppo.kl_coef == load_config("tiny").ppo.kl_coef == 0.01
 
 
+@pytest.mark.parametrize("section", ["model", "prm", "orm", "teacher"])
+def test_a_model_may_be_named_from_the_home_folder(tmp_path, monkeypatch, section):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    config = load_config("small", [f"--{section}.model_name_or_path", "~/mine"])
+    assert getattr(config, section).model_name_or_path == str(tmp_path / "mine")
+
+
 def test_values_as_people_type_them(tmp_path):
     text = "ppo: {learning_rate: 1e-5, temperature: 1e0, lam: 1}\nreward:\n"
     text += "format:\n  examples: [{question: a, solution: b}]"

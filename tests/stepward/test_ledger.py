@@ -67,6 +67,14 @@ def test_the_contents_of_what_a_setting_names_are_an_input(begun, tmp_path, stag
     assert change(ledger, stage).endswith(" changed")
 
 
+def test_the_further_test_problems_are_an_input_of_ppo(begun, tmp_path):
+    path = write(tmp_path / "more.jsonl", '{"question": "1+1", "answer": "2"}')
+    ledger, stage = begun("ppo", changed("data", more_tests=[str(path)]))
+    assert change(ledger, stage) is None
+    write(path, '{"question": "1+2", "answer": "3"}')
+    assert change(ledger, stage) == "the more_tests problems changed"
+
+
 def test_of_ppo_only_the_final_model_is_an_input(begun, tmp_path):
     write(tmp_path / "run/ppo/final/model.safetensors")
     ledger, stage = begun("select-ppo", changed("select", after_ppo=True))

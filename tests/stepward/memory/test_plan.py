@@ -79,6 +79,13 @@ def test_frozen_models_are_offloaded_from_a_gpu_and_not_from_a_cpu(models, full)
     assert ppo_moments(full, Launch(), is_gpu=False) == ppo_moments(offloading, Launch(), is_gpu=False)
 
 
+def test_a_refresh_tunes_only_the_adapter_of_a_model_that_has_one(models):
+    flags = [*models, "--ppo.refresh_steps", "5", "--prm.lora_r", "16", "--orm.use_peft", "false"]
+    found = ppo_moments(load_config("paper", flags), Launch())
+    prm, orm = (found[f"refreshing the {kind}"].optimiser - found["sampling"].optimiser for kind in ("PRM", "ORM"))
+    assert (prm, orm) == (8 * 16 * 4 * (2 * 8192 + 2 * 5120 + 3 * 12288), 8 * WEIGHTS)
+
+
 def test_every_stage_has_a_plan_and_a_server_takes_the_generator_away(plan, models):
     assert list(_STAGES) == list(all_stages(Config()))
     more = "--warmup.source own --select.after_ppo true --ppo.refresh_steps 5 --ppo.separate_critic true"
