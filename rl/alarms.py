@@ -17,9 +17,10 @@ REMEDIES = {
     "reward_up_accuracy_down": "A reward model is being exploited. Lower its weight, raise ppo.kl_coef, train it on "
     "more solutions, or set ppo.refresh_steps.",
     "accuracy_falls": "The updates do harm. Lower ppo.learning_rate, or raise ppo.kl_coef.",
-    "steps_multiply": 'The reward pays for more steps. Set reward.shaping to "clip", or add a reward.length_penalty.',
-    "steps_repeat": 'The reward lets repeated steps pass. Set reward.shaping to "clip", and train the PRM on more '
-    "made negatives.",
+    "steps_multiply": 'More steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or add a '
+    "reward.length_penalty.",
+    "steps_repeat": 'Repeated steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or raise '
+    "label.repeated.",
     "steps_collapse": "The reward pays for skipping or merging steps. Raise reward.orm_weight or label.bare_answers, "
     "or lower reward.clip_threshold.",
     "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response.",
