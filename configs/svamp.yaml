@@ -35,6 +35,7 @@ evaluate:
 
 select:
   num_problems: 300
+  choose_on_validation: true
   compare_aggregates: [min, product, last]
   compare_weights: true
   critic_rounds: 3
