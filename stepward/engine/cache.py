@@ -1,11 +1,13 @@
 """The sampler's keys and values, and the two layouts that use them: reading prompts, and one decode step."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from stepward.engine.attention import attention_bias
+from stepward.engine.fused import join, own_attention, shared_attention, split_long_rows
 from stepward.engine.packing import Packing, Tokens, as_indices, padded, take
 
 # When the rows run out they grow by once to twice this many positions. On a GPU that costs a new recording.
@@ -91,23 +93,37 @@ class Decode:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
         self._layer += 1
-        shared = self._cache.prefix_length
-        keys, values = self._cache.layer(self._layer, self._length, key)[:, : len(query)]
-        keys[self._rows, :, self._columns], values[self._rows, :, self._columns] = key, value
+        states = self._cache.layer(self._layer, self._length, key)[:, : len(query)]
+        states[0][self._rows, :, self._columns], states[1][self._rows, :, self._columns] = key, value
         if window not in self._biases:
-            key_positions = torch.arange(shared + self._length, device=query.device)
+            key_positions = torch.arange(self._cache.prefix_length + self._length, device=query.device)
             self._biases[window] = attention_bias(self.positions, key_positions, window)[:, None, None]
-
+        attention = self._fused if query.is_cpu and query.dtype == torch.bfloat16 else self._by_products
         with torch.autocast(query.device.type, enabled=False):
-            scores = _scores(query.flatten(0, 1), keys.flatten(0, 1).mT).unflatten(0, query.shape[:2])
-            if shared:  # all rows meet the shared beginning in one product, so it is read from memory once
-                shared_keys, shared_values = self._cache.prefix[self._layer].transpose(1, 2)
-                scores = torch.cat([_by_head(_scores, query, shared_keys.mT), scores], dim=-1)
-            weights = torch.add(self._biases[window], scores, alpha=scale).softmax(-1)
-            output = weights[..., shared:].to(value.dtype) @ values
-            if shared:
-                output += _by_head(torch.bmm, weights[..., :shared].to(value.dtype), shared_values)
-            return output
+            return attention(query, states, self._biases[window], scale)
+
+    def _by_products(self, query: Tensor, states: Tensor, bias: Tensor, scale: float) -> Tensor:
+        shared, (keys, values) = self._cache.prefix_length, states
+        scores = _scores(query.flatten(0, 1), keys.flatten(0, 1).mT).unflatten(0, query.shape[:2])
+        if shared:  # all rows meet the shared beginning in one product, so it is read from memory once
+            shared_keys, shared_values = self._cache.prefix[self._layer].transpose(1, 2)
+            scores = torch.cat([_by_head(_scores, query, shared_keys.mT), scores], dim=-1)
+        weights = torch.add(bias, scores, alpha=scale).softmax(-1)
+        output = weights[..., shared:].to(values.dtype) @ values
+        if shared:
+            output += _by_head(torch.bmm, weights[..., :shared].to(values.dtype), shared_values)
+        return output
+
+    def _fused(self, query: Tensor, states: Tensor, bias: Tensor, scale: float) -> Tensor:
+        shared = self._cache.prefix_length
+        part = own_attention(query, states, bias[..., shared:], scale, *self._long_rows)
+        if shared:
+            part = join(part, shared_attention(query, self._cache.prefix[self._layer], bias[..., :shared], scale))
+        return part[0].to(query.dtype)
+
+    @cached_property
+    def _long_rows(self) -> tuple[int, Tensor]:
+        return split_long_rows(self._columns + 1)
 
 
 def _scores(queries: Tensor, keys: Tensor) -> Tensor:
