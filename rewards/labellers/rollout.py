@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from statistics import fmean
 
+from rewards.labellers.outcome import last_label, verdict
 from rewards.labellers.verdicts import hardened
 from stepward.config import FormatConfig
 from stepward.engine.draws import Decoding
@@ -62,13 +63,13 @@ def rollout_labels(
         if solution.steps and (problem := problems.get(solution.question)) and problem.answer is not None
     }
     found = _search(tasks, rollouts) if estimate == "search" else _every_step(tasks, rollouts)
-    labelled = [s.labelled(found.get(s, [None] * len(s.steps)), _verdict(s), "rollout") for s in solutions]
+    labelled = [s.labelled(found.get(s, [None] * len(s.steps)), verdict(s), "rollout") for s in solutions]
     return labelled if estimate == "soft" else list(map(hardened, labelled)), rollouts.tokens
 
 
 def _every_step(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[Solution, Labels]:
     rollouts.try_out(task for own in tasks.values() for task in own)
-    return {s: [*(rollouts.chances[task] for task in own), _last_label(s)] for s, own in tasks.items()}
+    return {s: [*(rollouts.chances[task] for task in own), last_label(s)] for s, own in tasks.items()}
 
 
 def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[Solution, Labels]:
@@ -86,7 +87,7 @@ def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[S
 
     def labels(solution: Solution, at: int) -> Labels:
         own = tasks[solution]
-        label = rollouts.chances[own[at]] if at < len(own) else _last_label(solution)
+        label = rollouts.chances[own[at]] if at < len(own) else last_label(solution)
         return [*(1.0 for _ in own[:at]), label, *(None for _ in own[at:])]
 
     return {solution: labels(solution, at) for solution, (at, _) in ranges.items()}
@@ -98,11 +99,3 @@ def _beginnings(solution: Solution, form: FormatConfig) -> list[str]:
     if tuple(step.text for step in steps) == solution.steps:
         return [solution.text[: step.end] for step in steps[:-1]]
     return list(accumulate(step + form.step_separator for step in solution.steps[:-1]))
-
-
-def _verdict(solution: Solution) -> float | None:
-    return None if solution.is_correct is None else float(solution.is_correct)
-
-
-def _last_label(solution: Solution) -> float | None:
-    return None if solution.truncated else _verdict(solution)  # a step that was cut short is not known to be wrong

@@ -32,8 +32,8 @@ def check(run: Run) -> None:
                     f'The labeller is "exact", but problem {problem.id} of {config.data.train} is no '
                     'arithmetic chain. Set label.labeller to "rollout".'
                 )
-    if "rollout" in labellers:
-        require_gold(train, "training", 'label.labeller "rollout"')
+    for name in {"rollout", "outcome"} & set(labellers):
+        require_gold(train, "training", f'label.labeller "{name}"')
     if "file" in labellers:
         file_labels(run)
     if config.label.reference is not None:

@@ -9,6 +9,7 @@ from rewards.labellers.agreement import agreement, consensus
 from rewards.labellers.arithmetic import arithmetic_labels
 from rewards.labellers.exact import exact_labels
 from rewards.labellers.files import gold_problems
+from rewards.labellers.outcome import outcome_labels
 from rewards.labellers.rollout import rollout_labels
 from stepward.chains import Chain
 from stepward.errors import InputError
@@ -54,6 +55,10 @@ def _arithmetic(job: _Job) -> Result:
     return list(map(arithmetic_labels, job.solutions)), {}
 
 
+def _outcome(job: _Job) -> Result:
+    return list(map(outcome_labels, job.solutions)), {}
+
+
 def _rollout(job: _Job) -> Result:
     config, generator = job.run.config.label, job.generator or job.run.load_generator()
     problems = gold_problems(job.run, job.solutions)
@@ -87,6 +92,7 @@ def _file(job: _Job) -> Result:
 _LABELLERS: dict[str, Callable[[_Job], Result]] = {
     "exact": _exact,
     "arithmetic": _arithmetic,
+    "outcome": _outcome,
     "rollout": _rollout,
     "teacher": _teacher,
     "consensus": _consensus,

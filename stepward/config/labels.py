@@ -11,8 +11,8 @@ from stepward.config.values import Count, NonNegative, Probability
 class LabelConfig:
     """Step labels, and the made negatives that join them."""
 
-    labeller: Literal["exact", "rollout", "arithmetic", "teacher", "consensus", "file"] = "rollout"
-    """Who labels. "exact" is for arithmetic chains, "rollout" needs gold answers, "arithmetic" checks equations."""
+    labeller: Literal["exact", "rollout", "outcome", "arithmetic", "teacher", "consensus", "file"] = "rollout"
+    """Who labels. "exact" is for chains, "rollout" and "outcome" need gold answers, "arithmetic" checks equations."""
     consensus: list[Literal["exact", "rollout", "arithmetic", "teacher"]] = field(
         default_factory=lambda: ["rollout", "teacher"]
     )

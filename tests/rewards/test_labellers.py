@@ -6,6 +6,7 @@ from sklearn.metrics import cohen_kappa_score
 from rewards.labellers.agreement import agreement, concord, consensus
 from rewards.labellers.exact import exact_labels
 from rewards.labellers.made import bare_answer_negatives
+from rewards.labellers.outcome import outcome_labels
 from rewards.labellers.rollout import rollout_labels
 from stepward.config import FormatConfig
 from stepward.engine.draws import Completion, Decoding
@@ -30,6 +31,21 @@ from tests.parts import solution
 )
 def test_exact_labels(text, labels, outcome):
     labelled = exact_labels(solution(text, "47+8-6"))
+    assert (labelled.labels, labelled.outcome_label) == (labels, outcome)
+
+
+@pytest.mark.parametrize(
+    ("given", "labels", "outcome"),
+    [
+        (solution("a\nb\nAnswer: 1", gold="1"), (1, 1, 1), 1),
+        (solution("a\nAnswer: 2", gold="1"), (0, 0), 0),
+        (solution("a\nb", gold="1", truncated=True), (0, None), 0),
+        (solution("", gold="1"), (), 0),
+        (solution("a\nAnswer: 1", "no gold"), (None, None), None),
+    ],
+)
+def test_outcome_labels(given, labels, outcome):
+    labelled = outcome_labels(given)
     assert (labelled.labels, labelled.outcome_label) == (labels, outcome)
 
 
