@@ -28,6 +28,8 @@ from stepward.scratch import scratch_model, scratch_tokenizer
 # No pickle, and no code from the Hub: on a GPU, transformers would otherwise fetch kernels, and fail where it cannot.
 PLAIN_LOADING = {"use_safetensors": True, "use_kernels": False}
 
+_MOST_BLOCKS = 1000
+
 
 def check_model(settings: ModelSettings, section: str, architecture_of: ModelSettings) -> None:
     """Fail now, and without reading weights, if a section's model will not load or take its adapter later.
@@ -95,9 +97,13 @@ def peft_config(settings: ModelSettings, task: str = "CAUSAL_LM") -> PeftConfig 
     """The adapter that the settings ask for. It has no dropout, which would move PPO's ratio from 1."""
     values = {entry.name: getattr(settings, entry.name) for entry in fields(ModelSettings)}
     values["lora_target_modules"] = settings.lora_target_modules or "all-linear"
+    frozen = "|".join(map(str, range(min(values.pop("lora_frozen_blocks"), _MOST_BLOCKS))))
     adapter = get_peft_config(ModelConfig(**values, lora_dropout=0.0, lora_task_type=task))
-    if adapter is not None and task == "TOKEN_CLS":
-        adapter.exclude_modules = {"score", "classifier"}  # the new head is tuned whole
+    patterns = [r"(.*\.)?(score|classifier)"] if task == "TOKEN_CLS" else []  # the new head is tuned whole
+    if frozen:
+        patterns.append(rf"([^\W\d]\w*\.)+({frozen})\..*")  # a block's number is the first in a layer's name
+    if adapter is not None and patterns:
+        adapter.exclude_modules = "|".join(patterns)
     return adapter
 
 
@@ -121,9 +127,11 @@ def _add_empty_adapter(model: PreTrainedModel, settings: ModelSettings, name: st
         with torch.device("meta"):
             get_peft_model(model, adapter)
     except (TypeError, ValueError) as error:
+        frozen = settings.lora_frozen_blocks
         raise InputError(
-            f"{name} cannot take an adapter on {settings.lora_target_modules}. Set {section}.lora_target_modules "
-            "to names of its linear layers, or remove the setting."
+            f"{name} cannot take an adapter on {settings.lora_target_modules or 'its linear layers'}. Set "
+            f"{section}.lora_target_modules to names of its linear layers, or remove the setting."
+            + (f" {section}.lora_frozen_blocks is {frozen}, and must leave a block." if frozen else "")
         ) from error
 
 

@@ -51,7 +51,10 @@ def load_splits(data: DataConfig) -> Splits:
         tuple(train),
         tuple(validation[: data.validation_limit]),
         tuple(test[: data.test_limit]),
-        {source: tuple(problems[: data.test_limit]) for source, problems in more_tests.items()},
+        {
+            source: tuple(problems[: data.more_tests_limit or data.test_limit])
+            for source, problems in more_tests.items()
+        },
     )
     if len(splits.train) < 2 or not splits.validation:
         raise InputError(

@@ -46,6 +46,8 @@ class DataConfig:
     """Most validation problems."""
     test_limit: Count | None = None
     """Most test problems of each source."""
+    more_tests_limit: Count | None = None
+    """Most problems of each of more_tests. Default: test_limit."""
     holdout: Share = 0.1
     """Share of problems set aside for a split that has no source, and for evaluating the reward models."""
     question_column: str | None = None

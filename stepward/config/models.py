@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stepward.config.values import Count, NonNegative, Positive, Schedule, incidental
+from stepward.config.values import Count, NonNegative, Positive, Schedule, Whole, incidental
 
 
 @dataclass
@@ -21,6 +21,8 @@ class ModelSettings:
     """Scale of the adapter."""
     lora_target_modules: list[str] | None = None
     """Layers that get an adapter. Default: all linear layers."""
+    lora_frozen_blocks: Whole = 0
+    """The lowest this many of the model's blocks get no adapter, so the backward pass ends above them."""
 
 
 @dataclass

@@ -78,7 +78,8 @@ def _most_responses(setup: Setup) -> int | None:
     if data.test_limit is None or data.validation_limit is None:
         return None
     probe = min(data.validation_limit, PROBE_PROBLEMS) * ppo.num_generations
-    shared = max(data.test_limit, data.validation_limit, probe, ppo.refresh_episodes if ppo.refresh_steps else 0)
+    tests = max(data.test_limit, data.more_tests_limit or 0)
+    shared = max(tests, data.validation_limit, probe, ppo.refresh_episodes if ppo.refresh_steps else 0)
     return max(_episodes(setup), ceil(shared / setup.launch.processes))
 
 

@@ -64,6 +64,7 @@ def test_bad_input_exits_with_2_and_one_message_before_any_work(stepward, tmp_pa
     [
         ("granite", [], "no token classifier for granite"),
         ("llama", ["--prm.use_peft", "true", "--prm.lora_target_modules", "[mlp]"], "Set prm.lora_target_modules"),
+        ("llama", ["--prm.use_peft", "true", "--prm.lora_frozen_blocks", "99"], "must leave a block"),
         ("llama", ["--sampling.response_length", 5000], "the model reads at most 2048"),
     ],
 )

@@ -228,6 +228,17 @@ def test_a_refresh_with_an_adapter_tunes_only_its_layers_and_the_head(architectu
     assert {int(torch.linalg.matrix_rank(x, atol=1e-5)) for name, x in changes.items() if layer in name} == {2}
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+@pytest.mark.filterwarnings("ignore:fan_in_fan_out")
+def test_frozen_blocks_are_left_as_they_were(architecture):
+    prm, start = reward_model(architecture=architecture), reward_model(architecture=architecture).model.state_dict()
+    adapter = peft_config(ModelSettings(use_peft=True, lora_frozen_blocks=1), "TOKEN_CLS")
+    refresh(prm, LESSON, 3, 4, 1e-2, seed=0, adapter=adapter)
+    changed = [name.split(".") for name, weight in prm.model.named_parameters() if not weight.equal(start[name])]
+    assert {name[2] for name in changed if len(name) > 2} == {"1"}
+    assert {name[0] for name in changed if len(name) == 2} == {"score" if architecture == "llama" else "classifier"}
+
+
 def test_a_refresh_without_labels_changes_nothing():
     orm = reward_model(ORM)
     refresh(orm, [labelled("a", [None])], 3, 4, 1e-2, seed=0)

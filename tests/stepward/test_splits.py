@@ -104,6 +104,13 @@ def test_more_sources_join_the_training_problems_but_for_hard_ones_repeats_and_t
     assert list(map(keys, splits.more_tests.values())) == [{"othertest"}]
 
 
+@pytest.mark.parametrize(("limit", "count"), [(None, 2), (1, 1), (3, 3)])
+def test_more_tests_have_a_limit_of_their_own(tmp_path, limit, count):
+    train, test, more = (write(tmp_path / f"{name}.jsonl", [f"{name}{i}" for i in range(5)]) for name in "abc")
+    splits = load_splits(DataConfig(train, test=test, more_tests=[more], test_limit=2, more_tests_limit=limit))
+    assert (len(splits.test), len(splits.more_tests[more])) == (2, count)
+
+
 def test_idle_steps_are_true_and_leave_the_answer_alone():
     for problem in chain_problems(ChainsConfig(count=30, carry_slip=0, borrow_slip=0, idle_rate=0.9), seed=0):
         labelled = exact_labels(solution(problem.solution, problem.question, problem.answer))
