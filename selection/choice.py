@@ -33,6 +33,7 @@ def choose(validation: Comparison, test: Comparison, config: SelectConfig) -> di
     return {
         "strategy": best.strategy,
         "aggregate": best.variant.get("aggregate", config.aggregate),
+        **best.variant,
         "n": best.n,
         "candidates": len(leads),
         "validation": _figures(best, validation),

@@ -20,6 +20,7 @@ from stepward.stages import Stage
 _MODELS = (".model_name_or_path", "prm.trained", "orm.trained", "select.generator")
 _DATA = ("label.file", "label.reference", "evaluate.files", "evaluate.foreign_steps")
 _FUNCTIONS = ("reward.step_function", "reward.outcome_function")
+NAMED_INPUTS = (*_MODELS, *_DATA)
 
 _problem_digests: dict[tuple[int, str], str] = {}
 

@@ -8,6 +8,7 @@ from stepward.config.loading import flatten
 from stepward.errors import InputError
 from stepward.generator import require_room
 from stepward.models import check_model, context_length, load_architecture, load_tokenizer
+from stepward.origins import NAMED_INPUTS
 from stepward.prompts import encode_prompt
 from stepward.readers.files import local_path
 from stepward.run import Run
@@ -15,11 +16,7 @@ from stepward.splits import require_gold
 from stepward.stages import stages
 
 # The settings that name something to read, which no stage may replace.
-_SOURCES = (
-    *("model.model_name_or_path", "prm.model_name_or_path", "orm.model_name_or_path"),
-    *("prm.trained", "orm.trained", "select.generator", "label.file", "label.reference"),
-    *("data.train", "data.more_train", "data.validation", "data.test", "data.more_tests"),
-)
+_SOURCES = (*NAMED_INPUTS, "data.train", "data.more_train", "data.validation", "data.test", "data.more_tests")
 
 
 def check_run(run: Run, planned: Collection[str]) -> None:
@@ -43,7 +40,7 @@ def check_run(run: Run, planned: Collection[str]) -> None:
 def _check_sources_survive(run: Run, planned: Collection[str]) -> None:
     table, settings = stages(run.config), flatten(asdict(run.config))
     for output in (run.folder / name for stage in planned if (name := table[stage].output)):
-        for key in _SOURCES:
+        for key in (key for key in settings if key.endswith(_SOURCES)):
             names = settings[key] if isinstance(settings[key], list) else [settings[key]]
             if any(name and local_path(name).resolve().is_relative_to(output.resolve()) for name in names):
                 raise InputError(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from stepward.answers import same_answer
 from stepward.chains import chain_problems
@@ -43,7 +44,8 @@ def load_splits(data: DataConfig) -> Splits:
     else:
         test, train = _set_aside(train, data.holdout, None)
     if data.validation:
-        validation = _without(_read([data.validation], "validation", data), test, "validation", "test")
+        tests = [*test, *chain(*more_tests.values())]
+        validation = _without(_read([data.validation], "validation", data), tests, "validation", "test")
         train = _without(train, validation, "training", "validation")[: data.train_limit]
     else:
         validation, train = _set_aside(train[: data.train_limit], data.holdout, data.validation_limit)

@@ -90,11 +90,11 @@ class SelectConfig:
         yield (
             self.choose_on_validation and self.split != "test",
             f'select.choose_on_validation tests its choice on the test problems, but select.split is "{self.split}". '
-            'Set that to "test".',
+            'Set that to "test", or select.choose_on_validation to false.',
         )
         yield (
             self.choose_on_validation
             and not ("majority" in self.strategies and self.readers("prm") and self.num_samples > 1),
             "select.choose_on_validation has nothing to choose from. Put majority and a strategy that reads the PRM "
-            "in select.strategies, and set select.num_samples to 2 or more.",
+            "in select.strategies, and set select.num_samples to 2 or more; or set it to false.",
         )

@@ -21,8 +21,8 @@ def show(results: Row) -> Iterator[str | Table]:
 
 
 def curve_name(row: Row) -> str:
-    """A row's strategy, with the setting that it is there to compare, if any: "prm (min)"."""
-    variant = row.get("aggregate") or row.get("weighted_by")
+    """A row's strategy, with the settings that it is there to compare, if any: "prm (min)"."""
+    variant = ", ".join(filter(None, [row.get("weighted_by"), row.get("aggregate")]))
     return f"{row['strategy']} ({variant})" if variant else str(row["strategy"])
 
 

@@ -111,6 +111,13 @@ def test_more_tests_have_a_limit_of_their_own(tmp_path, limit, count):
     assert (len(splits.test), len(splits.more_tests[more])) == (2, count)
 
 
+def test_no_validation_problem_is_among_the_further_tests(tmp_path):
+    files = {"train": ["a", "b"], "validation": ["c", "e"], "test": ["d"]}
+    sources = {name: write(tmp_path / f"{name}.jsonl", questions) for name, questions in files.items()}
+    splits = load_splits(DataConfig(**sources, more_tests=[write(tmp_path / "more.jsonl", ["e"])]))
+    assert keys(splits.validation) == {"c"}
+
+
 def test_idle_steps_are_true_and_leave_the_answer_alone():
     for problem in chain_problems(ChainsConfig(count=30, carry_slip=0, borrow_slip=0, idle_rate=0.9), seed=0):
         labelled = exact_labels(solution(problem.solution, problem.question, problem.answer))
