@@ -170,8 +170,8 @@ def test_nothing_is_deleted_that_a_stage_did_not_write_or_that_the_run_reads(run
     [
         ["--label.reference", "run/labels.jsonl"],
         ["--data.more_tests", "[run/labels.jsonl]"],
-        ["--evaluate.files", "[run/labels.jsonl]"],
-        ["--evaluate.foreign_steps", "run/labels.jsonl"],
+        ["--label.empty", "0.3", "--evaluate.files", "[run/labels.jsonl]"],
+        ["--label.empty", "0.3", "--evaluate.foreign_steps", "run/labels.jsonl"],
         ["--label.labeller", "file", "--label.file", "~/run/labels.jsonl"],
     ],
 )
