@@ -26,14 +26,15 @@ class Answers:
     def of(cls, trainer: PPOTrainer, problems: Sequence[Problem], when: str) -> "Answers":
         """A resumed stage takes the answers from its journal, where `when` and the curves tell the policies apart."""
 
-        def solve(greedy: bool, label: str) -> list[Solution]:
-            rows = kept(
-                (label, problems, json.dumps(trainer.updates, sort_keys=True)),
-                lambda: trainer.solve(problems, greedy, label),
-            )
-            return list(map(Solution.from_json, rows))
+        label = f"ppo: {when}"
 
-        return cls(solve(False, f"ppo: {when}"), solve(True, f"ppo: {when}, greedy"))
+        def solve() -> list[list[Solution]]:
+            with trainer.whole():
+                both = trainer.generator.solve_both_ways(problems, trainer.decoding, trainer.test_seed, label)
+            return [[sample.solution for sample in samples] for samples in both]
+
+        rows = kept((label, problems, json.dumps(trainer.updates, sort_keys=True)), solve)
+        return cls(*(list(map(Solution.from_json, own)) for own in rows))
 
     def figures(self) -> dict[str, Any]:
         return accuracy_interval(_verdicts(self.sampled)) | {

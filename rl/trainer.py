@@ -202,9 +202,13 @@ class PPOTrainer(ResumableTrainer):
 
     def solve(self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None) -> list[Solution]:
         """One solution a problem, from the policy as it is now. Every call uses the same seeds."""
-        decoding, seed = Decoding(0) if greedy else self.decoding, derive_seed(self.args.seed, "accuracy")
+        decoding = Decoding(0) if greedy else self.decoding
         with self.whole():
-            return [sample.solution for (sample,) in self.generator.solve(problems, 1, decoding, seed, label)]
+            return [sample.solution for (sample,) in self.generator.solve(problems, 1, decoding, self.test_seed, label)]
+
+    @property
+    def test_seed(self) -> int:
+        return derive_seed(self.args.seed, "accuracy")
 
     def accuracy(self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None) -> dict[str, Any]:
         """Checked accuracy on the problems that have a gold answer, with its interval."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
 from typing import Protocol
 
@@ -112,8 +112,21 @@ class Generator:
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, label: str | None = None
     ) -> list[list[Sample]]:
         """`n` samples for each task. The processes of a launch share the work, and all get the whole result."""
-        samples = spread(lambda part: self._draw(part, decoding, seed, label=label), numbered(tasks, n))
+        samples = spread(lambda part: self._draw(self._asked(part, seed), decoding, label=label), numbered(tasks, n))
         return [samples[start : start + n] for start in range(0, len(samples), n)]
+
+    def solve_both_ways(
+        self, problems: Sequence[Problem], decoding: Decoding, seed: int, label: str | None = None
+    ) -> tuple[list[Sample], list[Sample]]:
+        """What `solve` gives for one sample a problem, and a greedy one. Each prompt is read once for the two."""
+
+        def draw(part: Sequence[tuple[Task, range]]) -> list[Sample]:
+            asked = self._asked(part, seed)
+            twice = [(task, replace(request, greedy=greedy)) for task, request in asked for greedy in (False, True)]
+            return self._draw(twice, decoding, label=label)
+
+        samples = spread(draw, numbered(problems, 1))
+        return samples[::2], samples[1::2]
 
     def sample(
         self,
@@ -124,22 +137,23 @@ class Generator:
         value_head: ValueHead | None = None,
     ) -> list[Sample]:
         """`n` samples for each task, one task after another, in this process alone."""
-        return self._draw(numbered(tasks, n), decoding, seed, value_head)
+        return self._draw(self._asked(numbered(tasks, n), seed), decoding, value_head)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of a response, without its stop token, which need not be a special token."""
         kept = [token for token in tokens if token not in self.sampler.stop_ids]
         return str(self.tokenizer.decode(kept, skip_special_tokens=True, clean_up_tokenization_spaces=False))
 
+    def _asked(self, tasks: Sequence[tuple[Task, range]], seed: int) -> list[tuple[Task, Request]]:
+        return [(task, request) for task, numbers in tasks for request in self._requests(task, numbers, seed)]
+
     def _draw(
         self,
-        tasks: Sequence[tuple[Task, range]],
+        asked: Sequence[tuple[Task, Request]],
         decoding: Decoding,
-        seed: int,
         value_head: ValueHead | None = None,
         label: str | None = None,
     ) -> list[Sample]:
-        asked = [(task, request) for task, numbers in tasks for request in self._requests(task, numbers, seed)]
         completions = self.sampler.sample([request for _, request in asked], decoding, value_head, label)
         return [
             Sample(self._solution(task, completion), request.prompt, completion)

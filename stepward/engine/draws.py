@@ -25,6 +25,7 @@ class Request:
     max_new_tokens: int
     seed: int  # its own, so that a sample does not depend on the batch or the process that draws it
     until: Callable[[Sequence[int]], bool] | None = None  # pauses the completion once it holds for the tokens
+    greedy: bool = False  # takes the likeliest token, however the rest of its batch is drawn
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,10 @@ def extend(drafts: list[Draft], logits: Tensor, decoding: Decoding) -> None:
     """Draw the next token of each draft. logits: [B, V]."""
     uniforms = torch.tensor([draft.rng.random() for draft in drafts]).to(logits.device, non_blocking=logits.is_cuda)
     tokens, logprobs = (drawn.tolist() for drawn in draw(logits, uniforms, decoding))
+    if rows := [row for row, draft in enumerate(drafts) if draft.request.greedy]:
+        likeliest = (drawn.tolist() for drawn in draw(logits[rows], uniforms[rows], Decoding(0)))
+        for row, token, logprob in zip(rows, *likeliest, strict=True):
+            tokens[row], logprobs[row] = token, logprob
     if not math.isfinite(sum(logprobs)):
         raise FloatingPointError("The model's logits are not finite. If it was tuned, lower the learning rate.")
     for draft, token, logprob in zip(drafts, tokens, logprobs, strict=True):

@@ -1,6 +1,7 @@
 import copy
 import logging
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -39,6 +40,16 @@ def test_greedy_equals_generate_token_for_token(architecture, prompts):
     found = Sampler(model, STOPS, batch_size=3).sample(requests(prompts), Decoding(0))
     assert [completion.tokens for completion in found] == expected
     assert is_installed(model) == (architecture in ARCHITECTURES)
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gemma2"])
+def test_greedy_and_sampled_requests_in_one_batch_are_drawn_as_they_are_apart(architecture):
+    sampler, asked = Sampler(random_model(architecture), STOPS, batch_size=5), requests()
+    mixed = sampler.sample([replace(one, greedy=greedy) for one in asked for greedy in (False, True)], Decoding(0.8))
+    for found, decoding in ((mixed[::2], Decoding(0.8)), (mixed[1::2], Decoding(0))):
+        for together, apart in zip(found, sampler.sample(asked, decoding), strict=True):
+            assert together.tokens == apart.tokens
+            assert together.logprobs == pytest.approx(apart.logprobs, abs=1e-4)
 
 
 def test_a_model_that_cannot_be_packed_says_so_once(caplog, monkeypatch):
