@@ -97,7 +97,8 @@ def _families(
 ) -> tuple[list[Family], list[Family], int]:
     """For training, for validation, and how many solutions were too long."""
     parts = split_validation(solutions, config.validation_share, config.validation_limit, seed)
-    (training, long_training), (validation, long_validation) = (labelled_families(model, part) for part in parts)
+    families = (labelled_families(model, part, config.batch_by_problem) for part in parts)
+    (training, long_training), (validation, long_validation) = families
     if len(set(targets_of(training))) < 2 or not can_validate(validation):  # they do more good in training
         training, validation = training + validation, []
     too_long = long_training + long_validation

@@ -23,7 +23,8 @@ class Example(Encoded):
     is_made: bool = False
 
 
-# A real solution and the negatives made from it. They share a batch, where their common beginning is computed once.
+# A real solution and the negatives made from it, or all solutions to a problem. They share a batch, where their common
+# beginning is computed once.
 Family = tuple[Example, ...]
 
 
@@ -34,12 +35,15 @@ def teaches(solution: LabelledSolution, made_weight: float, context: bool) -> bo
     return bool(made_weight) and (context or solution.made not in ("off_topic", "repeated"))
 
 
-def labelled_families(model: RewardModel, solutions: Sequence[LabelledSolution]) -> tuple[list[Family], int]:
+def labelled_families(
+    model: RewardModel, solutions: Sequence[LabelledSolution], by_problem: bool = False
+) -> tuple[list[Family], int]:
     """The families with a label for this model, and how many solutions were too long. Those are left out whole."""
     encoded = model.passes([s.question for s in solutions], [s.steps for s in solutions])
-    families: dict[int, Family] = defaultdict(tuple)
+    sources = [s.question for s in solutions] if by_problem else _sources(solutions)
+    families: dict[object, Family] = defaultdict(tuple)
     too_long = 0
-    for solution, passes, source in zip(solutions, encoded, _sources(solutions), strict=True):
+    for solution, passes, source in zip(solutions, encoded, sources, strict=True):
         examples = tuple(_examples(passes, model.targets(solution), solution.made is not None))
         if examples and model.fits(passes):
             families[source] += examples

@@ -19,6 +19,8 @@ class RewardModelConfig(SupervisedConfig, ModelSettings):
 
     per_device_train_batch_size: Count = 8
     """Real solutions in a forward pass. The negatives made from them ride along."""
+    batch_by_problem: bool = False
+    """Keep a problem's solutions in one batch, which reads its question once. The batch size then counts problems."""
     trained: str | None = None
     """A finished reward model, by folder or Hub name, to use instead of training one."""
     max_length: Count | None = None

@@ -56,7 +56,8 @@ def _label(setup: Setup) -> Moments:
 
 def _reward_model(kind: str, setup: Setup) -> Moments:
     shape, settings = setup.reward_model(kind), getattr(setup.config, kind)
-    yield from supervised(setup, shape, settings, setup.solution_length)
+    together = setup.config.generate.num_samples if settings.batch_by_problem else 1
+    yield from supervised(setup, shape, settings, together * setup.solution_length)
     if settings.validation_share:
         best = Usage(weights=shape.tuned * 4).offloaded(setup.device.is_gpu)
         held = tuned(setup, shape) + gathered(setup, shape) + casts(setup, shape) + best

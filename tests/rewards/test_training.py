@@ -18,7 +18,7 @@ from rewards.form import Calibration
 from rewards.label_splits import split_validation
 from rewards.labellers.made import with_step
 from rewards.training.examples import Example, labelled_families, targets_of
-from rewards.training.loss import Weights
+from rewards.training.loss import Weights, summed_loss
 from rewards.training.online import refresh, round_at_random
 from rewards.training.trainer import RewardModelTrainer
 from rewards.training.validation import BestCheckpoint, Check, check
@@ -97,6 +97,15 @@ def test_a_made_negative_rides_with_its_source_and_costs_only_its_own_step(tmp_p
     prm.model.get_input_embeddings().register_forward_hook(lambda _, ids, __: tokens.append(ids[0].numel()))
     train_one_step(prm, [second, made], tmp_path, batch_size=1)
     assert tokens == [len(encode(prm, "q", second.steps).tokens) + 2]
+
+
+def test_batching_by_problem_joins_a_problem_s_solutions_and_keeps_the_loss():
+    prm, first, second = reward_model(), labelled("a\nb", [1, 1]), labelled("c\nd\ne", [0, 0, 0])
+    solutions = [first, labelled("f", [1], "another"), second, with_step(second, 1, "x", "empty")]
+    apart, (joined, _) = families_of(prm, solutions), labelled_families(prm, solutions, by_problem=True)
+    assert [[example.targets for example in family] for family in joined] == [[(1, 1), (0, 0, 0), (0,)], [(1,)]]
+    losses = [summed_loss(prm, families, Weights.of(families)) / len(families) for families in (apart, joined)]
+    torch.testing.assert_close(*losses)
 
 
 def test_hard_labels_are_rounded():

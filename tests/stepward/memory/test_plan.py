@@ -86,6 +86,15 @@ def test_a_refresh_tunes_only_the_adapter_of_a_model_that_has_one(models):
     assert (prm, orm) == (8 * 16 * 4 * (2 * 8192 + 2 * 5120 + 3 * 12288), 8 * WEIGHTS)
 
 
+def test_a_batch_of_problems_holds_all_their_solutions(plan):
+    def training(flags):
+        return plan(f"--memory 999 --generate.num_samples 8 {flags}")["stages"]["train-prm"]["moments"]["training"]
+
+    two = "--prm.per_device_train_batch_size 2"
+    assert training(f"{two} --prm.batch_by_problem true") == training("--prm.per_device_train_batch_size 16")
+    assert training(two) != training("--prm.per_device_train_batch_size 16")
+
+
 def test_every_stage_has_a_plan_and_a_server_takes_the_generator_away(plan, models):
     assert list(_STAGES) == list(all_stages(Config()))
     more = "--warmup.source own --select.after_ppo true --ppo.refresh_steps 5 --ppo.separate_critic true"
