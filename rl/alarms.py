@@ -21,8 +21,8 @@ REMEDIES = {
     "reward.length_penalty.",
     "steps_repeat": 'Repeated steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or raise '
     "label.repeated.",
-    "steps_collapse": "The reward pays for skipping or merging steps. Raise reward.orm_weight or label.bare_answers, "
-    "or lower reward.clip_threshold.",
+    "steps_collapse": "The reward pays for skipping or merging steps. Raise reward.orm_weight, label.early_answer or "
+    'label.bare_answers, or lower reward.clip_threshold. With rollout or outcome labels, try the shaping "progress".',
     "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response.",
     "kl_runaway": "Raise ppo.kl_coef, set ppo.kl_target, or lower ppo.learning_rate.",
     "entropy_collapse": "The generator has stopped exploring. Lower ppo.learning_rate, or raise ppo.kl_coef or "
@@ -92,7 +92,8 @@ def _responses(start: Means, now: Means) -> Iterator[tuple[str, str]]:
     was, steps = start["response/steps"], now["response/steps"]
     if steps > max(1.5 * was, was + 2):
         yield "steps_multiply", change("response/steps", "the steps in a response", ".1f")
-    if was >= 2 and steps - 1 < (was - 1) / 2:  # the answer line stays in any case
+    had, has = was - 1, steps - 1  # the answer line stays in any case
+    if (had >= 1 and has < had / 2) or (had > 1.3 and has < 1.05):  # short solutions collapse without halving
         yield "steps_collapse", change("response/steps", "the steps in a response", ".1f")
     if now["response/repeats"] > start["response/repeats"] + 0.15:
         yield "steps_repeat", change("response/repeats", "the share of steps that repeat an earlier one", ".0%")

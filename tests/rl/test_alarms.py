@@ -56,6 +56,12 @@ def test_each_fault_raises_its_own_alarm_and_most_need_no_gold(changes, name, ev
     assert names(*without_gold) == ([] if "accuracy" in name else [name])
 
 
+@pytest.mark.parametrize(("was", "now", "rings"), [(2.55, 2.0, True), (2.7, 2.3, False), (2.1, 2.0, False)])
+def test_short_solutions_collapse_when_one_step_is_all_that_is_left(was, now, rings):
+    rows = [START | {"response/steps": steps} for steps in [was] * 4 + [now] * 4]
+    assert names(*rows) == ["steps_collapse"] * rings
+
+
 def test_a_fall_counts_from_the_best_that_was_reached():
     assert names(*[START] * 4, *[START | {"accuracy": 0.9}] * 4, *[START] * 4) == ["accuracy_falls"]
 
