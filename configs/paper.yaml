@@ -58,4 +58,4 @@ ppo:
   warmup_steps: 6  # 3% of the updates, as in [1]
   critic_learning_rate: 1.0e-4
   critic_warmup_steps: 5
-  save_steps: 10
+  save_steps: 4  # often, as the best checkpoint may come early, before the reward models are exploited

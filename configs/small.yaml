@@ -45,4 +45,4 @@ ppo:
   critic_learning_rate: 2.0e-4
   critic_warmup_steps: 1
   kl_coef: 0.02
-  save_steps: 50
+  save_steps: 16  # 135M reward models can be exploited within 1,000 episodes, and the best checkpoint comes before that

@@ -54,4 +54,4 @@ ppo:
   learning_rate: 2.0e-5
   lr_scheduler_type: constant
   kl_coef: 0.01
-  save_steps: 6
+  save_steps: 2

@@ -56,20 +56,21 @@ evaluate:
   probe_limit: 50
 
 select:
-  strategies: [cot, majority, orm, prm, weighted, oracle]
+  strategies: [cot, majority, prm, weighted, oracle]
   num_samples: 4
+  compare_weights: false
 
 # Scores that are chances of success differ little, and the penalties would drown them.
 reward:
   normalize: true
 
 ppo:
-  total_episodes: 1024
+  total_episodes: 384  # a longer run exploits reward models this weak
   response_length: 144  # so that over 95% of the responses reach an answer
   per_device_train_batch_size: 64
   num_generations: 4
   max_tokens_per_pass: 2048
-  learning_rate: 3.0e-4
+  learning_rate: 2.0e-4
   lr_scheduler_type: linear
   kl_coef: 0
   save_steps: 16
