@@ -25,15 +25,11 @@ class Answers:
     @classmethod
     def of(cls, trainer: PPOTrainer, problems: Sequence[Problem], when: str) -> "Answers":
         """A resumed stage takes the answers from its journal, where `when` and the curves tell the policies apart."""
-
         label = f"ppo: {when}"
-
-        def solve() -> list[list[Solution]]:
-            with trainer.whole():
-                both = trainer.generator.solve_both_ways(problems, trainer.decoding, trainer.test_seed, label)
-            return [[sample.solution for sample in samples] for samples in both]
-
-        rows = kept((label, problems, json.dumps(trainer.updates, sort_keys=True)), solve)
+        rows = kept(
+            (label, problems, json.dumps(trainer.updates, sort_keys=True)),
+            lambda: trainer.solve_both_ways(problems, label),
+        )
         return cls(*(list(map(Solution.from_json, own)) for own in rows))
 
     def figures(self) -> dict[str, Any]:

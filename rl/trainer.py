@@ -200,20 +200,23 @@ class PPOTrainer(ResumableTrainer):
         self.require_finite(self._total(loss).item())
         return loss.to(self.args.device)
 
-    def solve(self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None) -> list[Solution]:
-        """One solution a problem, from the policy as it is now. Every call uses the same seeds."""
-        decoding = Decoding(0) if greedy else self.decoding
+    def solve_both_ways(self, problems: Sequence[Problem], label: str | None = None) -> list[list[Solution]]:
+        """The sampled solutions and the greedy ones, one of each a problem, from the policy as it is now."""
         with self.whole():
-            return [sample.solution for (sample,) in self.generator.solve(problems, 1, decoding, self.test_seed, label)]
+            both = self.generator.solve_both_ways(problems, self.decoding, self._measuring_seed, label)
+        return [[sample.solution for sample in samples] for samples in both]
 
-    @property
-    def test_seed(self) -> int:
-        return derive_seed(self.args.seed, "accuracy")
-
-    def accuracy(self, problems: Sequence[Problem], greedy: bool = False, label: str | None = None) -> dict[str, Any]:
+    def accuracy(self, problems: Sequence[Problem]) -> dict[str, Any]:
         """Checked accuracy on the problems that have a gold answer, with its interval."""
         judged = [problem for problem in problems if problem.answer is not None]
-        return accuracy_interval([bool(solution.is_correct) for solution in self.solve(judged, greedy, label)])
+        with self.whole():
+            groups = self.generator.solve(judged, 1, self.decoding, self._measuring_seed)
+        return accuracy_interval([bool(sample.solution.is_correct) for (sample,) in groups])
+
+    @property
+    def _measuring_seed(self) -> int:
+        """The same in every call, so that two policies are compared on the same draws."""
+        return derive_seed(self.args.seed, "accuracy")
 
     def evaluate(self, eval_dataset: Sequence[Problem] | None = None, *_: Any, **__: Any) -> dict[str, float]:
         accuracy = self.accuracy(eval_dataset or self.eval_dataset)["accuracy"]
