@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from rewards.labellers.wrong_operations import wrong_operation_negatives
 from rewards.labellers.wrong_steps import WrongSteps, ending_in
 from stepward.answers import extract_answer
 from stepward.config.labels import LabelConfig
@@ -29,7 +30,8 @@ def made_negatives(solutions: Sequence[Solution], config: LabelConfig, seed: int
 
     counts = {kind: min(round(getattr(config, kind) * len(solutions)), len(wrong_steps.places)) for kind in _STEP_KINDS}
     made = [solution for kind, count in counts.items() for solution in islice(of_kind(kind), count)]
-    return made + bare_answer_negatives(solutions, config.bare_answers, seed)
+    made += bare_answer_negatives(solutions, config.bare_answers, seed)
+    return made + wrong_operation_negatives(solutions, round(config.wrong_operation * len(solutions)), seed)
 
 
 def with_step(solution: Solution, index: int, text: str, kind: str) -> LabelledSolution:

@@ -29,10 +29,10 @@ Family = tuple[Example, ...]
 
 
 def teaches(solution: LabelledSolution, made_weight: float, context: bool) -> bool:
-    """Whether a model should learn from a solution. Read alone, a borrowed or repeated step is a right step."""
+    """Whether a model should learn from a solution. Some made steps are wrong only in their context."""
     if solution.made is None:
         return True
-    return bool(made_weight) and (context or solution.made not in ("off_topic", "repeated"))
+    return bool(made_weight) and (context or solution.made not in ("off_topic", "repeated", "wrong_operation"))
 
 
 def labelled_families(

@@ -39,6 +39,8 @@ class LabelConfig:
     """Made negatives a solution that end in a phrase with no content."""
     early_answer: NonNegative = 0.0
     """Made negatives a solution that give a step's result as the answer, before the work is done."""
+    wrong_operation: NonNegative = 0.0
+    """Made negatives a solution that are a right one with an operation exchanged, and worked through to the answer."""
     bare_answers: Probability = 0.1
     """Share of solutions that also give a made negative: their answer with no steps before it."""
 
