@@ -67,10 +67,11 @@ class Evaluator:
         return Measures(figures, {"roc": roc_points(labels, scores), "calibration": calibration_curve(labels, scores)})
 
     def _passed(self, made: Sequence[Scored]) -> dict[str, list[bool]]:
-        """By kind, whether each made negative passes."""
+        """By kind, whether each made negative passes, at its first wrong step."""
         passed: dict[str, list[bool]] = defaultdict(list)
         for item in made:
-            passed[str(item.solution.made)] += [score >= self.model.threshold for x, score in item.known if x < EVEN]
+            wrong = [score for label, score in item.known if label < EVEN]
+            passed[str(item.solution.made)] += [score >= self.model.threshold for score in wrong[:1]]
         return dict(passed)
 
 

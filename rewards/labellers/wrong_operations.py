@@ -16,12 +16,15 @@ _OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": ope
 _OPERATIONS |= {"x": operator.mul, "×": operator.mul, "÷": operator.truediv, "−": operator.sub}
 _PLACES = 2  # a result with more decimals would give the row away, as a negative one would
 _NUMBER = re.compile(r"(?<![\d.,])\d{1,15}(?:\.\d{1,15})?(?![.,]?\d)")
-_WORDS = r"[^\d=+*/×÷−%^-]*?"
+_USED_NUMBER = re.compile(rf"(?<!step ){_NUMBER.pattern}", re.IGNORECASE)
+_WORDS = r"(?![a-z]\b)[^\d=+*/×÷−%^-]*?"  # "2x" is algebra
 _EQUATION = re.compile(
     rf"{_WORDS}(?:={_WORDS})?(?P<a>{_NUMBER.pattern}){_WORDS}(?P<sign>[-+*/×÷−]|\bx\b){_WORDS}"
     rf"(?P<b>{_NUMBER.pattern}){_WORDS}={_WORDS}(?P<result>{_NUMBER.pattern}){_WORDS}"
 )
 _LONGEST_STEP = 400  # characters
+_USUAL = 0.02  # where a smaller share of the right answers has decimals, no made one does
+_BY_SUCCESS = ("outcome", "rollout")  # their labels stay 0 after an error, where the others judge each step anew
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class _Equation:
 def wrong_operation_negatives(solutions: Sequence[Solution], count: int, seed: int) -> list[LabelledSolution]:
     """Up to `count` distinct ones. They favour the operations and the signs that right solutions use most."""
     rng = random.Random(seed)
-    right = {(s.question, s.steps): s for s in solutions if s.is_correct and not s.truncated}.values()
+    right = {(s.question, s.steps): s for s in solutions if _is_sound(s)}.values()
+    allows_decimals = sum(map(_has_decimals, right)) >= _USUAL * len(right)
     places = [(s, index, equation.sign) for s in right for index, equation in _true_equations(s)]
     uses = Counter(_OPERATIONS[sign] for _, _, sign in places)
     signs = {_OPERATIONS[sign]: sign for sign, _ in reversed(Counter(sign for _, _, sign in places).most_common())}
@@ -70,27 +74,38 @@ def wrong_operation_negatives(solutions: Sequence[Solution], count: int, seed: i
     for change in changes:
         if len(made) == count:
             break
-        if (solution := _with_operation(*change)) is not None:
+        if (solution := _with_operation(*change)) and (allows_decimals or not _has_decimals(solution)):
             made[solution.question, solution.text] = solution
     return list(made.values())
 
 
 def _with_operation(solution: Solution, index: int, sign: str) -> LabelledSolution | None:
     """Another operation in one step, with its result carried on to the answer. None unless that answer is wrong."""
-    steps, changed = list(solution.steps[:index]), dict[str, str]()
+    steps, changed = list(solution.steps[:index]), dict[Fraction, str]()
     for at, old in enumerate(solution.steps[index:], index):
-        step = _NUMBER.sub(lambda number: changed.get(number[0], number[0]), old)
+        step = _USED_NUMBER.sub(lambda number: changed.get(Fraction(number[0]), number[0]), old)
         if at == index or (step != old and "=" in old):
             before, equation = _Equation.parse(old), _Equation.parse(step)
             if not (before and equation and (after := equation.worked_out(sign if at == index else equation.sign))):
                 return None
-            step, changed[before.result] = after.match.string, after.result
+            step, changed[Fraction(before.result)] = after.match.string, after.result
         steps.append(step)
     answer = extract_answer(text := "\n".join(steps))
     if answer is None or same_answer(answer, str(solution.answer)):
         return None
     made = Solution(solution.problem_id, solution.question, text, tuple(steps), answer, None, False)
-    return made.labelled([None if at < index else 0.0 for at in range(len(steps))], 0.0, "made", made="wrong_operation")
+    wrong = range(index, len(steps) if getattr(solution, "labeller", None) in _BY_SUCCESS else index + 1)
+    return made.labelled([0.0 if at in wrong else None for at in range(len(steps))], 0.0, "made", "wrong_operation")
+
+
+def _is_sound(solution: Solution) -> bool:
+    """A right answer may have come by luck, and then another operation might mend a step."""
+    has_error = isinstance(solution, LabelledSolution) and solution.first_error is not None
+    return bool(solution.is_correct) and not solution.truncated and not has_error
+
+
+def _has_decimals(solution: Solution) -> bool:
+    return bool(re.search(r"\.0*[1-9]", solution.answer or ""))
 
 
 def _true_equations(solution: Solution) -> Iterator[tuple[int, _Equation]]:

@@ -136,6 +136,7 @@ def test_made_seen_and_too_long_solutions_enter_no_real_figure():
     prm = reward_model(max_length=80)
     plain = Evaluator(prm, ())(SOLUTIONS).figures
     made = [with_step(source, 1, "OK.", "empty") for source in SOLUTIONS]
+    made[0] = made[0].labelled([0, 0], None, "made", "empty")  # a row counts once
     extra = [*made, labelled(98, [1] * 30), labelled(99, [0])]
     mixed = Evaluator(prm, {fingerprint("Problem  99")})(SOLUTIONS + extra).figures
     for key in ("accuracy", "roc_auc", "count", "problems", "calibration_error", "first_error"):

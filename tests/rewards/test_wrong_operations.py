@@ -1,10 +1,9 @@
-from collections import Counter
-
 import pytest
 
 from rewards.labellers.arithmetic import check_step
 from rewards.labellers.exact import exact_labels
 from rewards.labellers.made import made_negatives
+from rewards.labellers.outcome import outcome_labels
 from rewards.labellers.wrong_operations import wrong_operation_negatives
 from rewards.training.examples import teaches
 from stepward.chains import chain_problems
@@ -12,12 +11,12 @@ from stepward.config import ChainsConfig
 from stepward.config.labels import LabelConfig
 from tests.parts import solution
 
-# Shows each operation, so that any of them may come in.
-ALL_FOUR = solution("1 + 2 = 3\n3 * 4 = 12\n12 - 2 = 10\n10 / 5 = 2\nAnswer: 2", "Another problem", gold="2")
+# Shows each operation and an answer with decimals, so that any of them may come in.
+ALL_FOUR = solution("1 + 2 = 3\n3 * 4 = 12\n12 - 2 = 10\n10 / 4 = 2.5\nAnswer: 2.5", "Another problem", gold="2.5")
 
 
 def made_from(text, gold, beside=ALL_FOUR):
-    own = solution(text, gold=gold)
+    own = outcome_labels(solution(text, gold=gold))
     return {s.text: s for s in wrong_operation_negatives([own, beside], 100, seed=0) if s.question == own.question}
 
 
@@ -64,6 +63,7 @@ def test_only_plain_results_and_wrong_answers_are_made(text, gold, steps):
         ("9 - 8 + 2 = 3\nAnswer: 3", "3"),
         ("1,008 - 2 = 1,006\nAnswer: 1,006", "1006"),
         ("-8 + 10 = 2\nAnswer: 2", "2"),
+        ("2x + 3 = 5\nAnswer: 5", "5"),
         ("50% * 8 = 4\nAnswer: 4", "4"),
     ],
 )
@@ -78,15 +78,32 @@ def test_the_sign_is_the_one_that_the_generator_writes():
 
 def test_on_chains_every_sum_holds_and_the_exact_labeller_finds_the_same_first_error():
     chains = [solution(p.solution, p.question, p.answer) for p in chain_problems(ChainsConfig(count=400), seed=0)]
-    chains = [s for s in chains if exact_labels(s).first_error is None][:150]
-    rows = made_negatives(chains * 2, LabelConfig(wrong_operation=0.5), seed=0)
+    chains = [*map(exact_labels, chains), exact_labels(solution("10-3=7\n7+3=10\nAnswer: 10", "10+3-3", "10"))]
+    rows = made_negatives(chains * 2, LabelConfig(wrong_operation=5), seed=0)
     made = [s for s in rows if s.made == "wrong_operation"]
-    assert list(Counter((s.question, s.text) for s in made).values()) == [1] * 150
+    assert len({(s.question, s.text) for s in made}) == len(made) > 400
     for row in made:
         assert exact_labels(row).first_error == row.first_error
+        assert row.labels.count(None) == len(row.steps) - 1  # a slip is charged once
         assert {check_step(step) for step in row.steps[:-1]} == {1}
 
 
 def test_a_model_that_reads_steps_alone_is_not_taught_to_reject_true_sums():
     [made] = made_from("1 + 3 = 4\nAnswer: 4", "4").values()
     assert teaches(made, 1, context=True) and not teaches(made, 1, context=False)
+
+
+def test_decimals_come_in_only_where_right_answers_have_them():
+    whole = solution("12 / 4 = 3\nAnswer: 3", "Another problem", gold="3")
+    assert made_from("1 + 4 = 5\nAnswer: 5", "5", whole) == {}
+    assert "1 / 4 = 0.25\nAnswer: 0.25" in made_from("1 + 4 = 5\nAnswer: 5", "5")
+
+
+def test_a_result_is_followed_by_its_value_and_the_numbering_stays():
+    assert "5 + 1 = 6\nStep 4: 6 is left.\nAnswer: 6" in made_from("5 - 1 = 4.0\nStep 4: 4 is left.\nAnswer: 4", "4")
+
+
+def test_as_many_are_made_as_asked_for():
+    assert (
+        len(wrong_operation_negatives([ALL_FOUR], 100, seed=0)) > len(wrong_operation_negatives([ALL_FOUR], 3, 0)) == 3
+    )
