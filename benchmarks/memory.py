@@ -77,7 +77,7 @@ def write_config(data: Path, name: str, folder: Path) -> Path:
         first, *others = sorted(two_steps, key=lambda row: len(row["question"] + row["answer"]))[:6]
         write_lines(train := folder / "train.jsonl", others)
         write_lines(test := folder / "test.jsonl", [first])
-    made = {"off_topic": 0.3, "changed_number": 0.3, "repeated": 0, "empty": 0}
+    made = {"off_topic": 0.3, "changed_number": 0.3, "repeated": 0, "empty": 0, "wrong_operation": 0}
     common = {
         "data": {"train": str(train), "test": str(test), "validation_limit": 1, "test_limit": 1},
         "label": {"labeller": "file", "file": str(labels), **made},

@@ -30,6 +30,7 @@ generate:
 label:
   labeller: rollout  # Math-Shepherd (Wang et al. 2024)
   num_rollouts: 4
+  wrong_operation: 0.3  # as in small
 
 prm: &reward_model
   model_name_or_path: Qwen/Qwen2.5-1.5B-Instruct

@@ -28,6 +28,7 @@ generate:
 label:
   labeller: rollout
   num_rollouts: 4
+  wrong_operation: 0.3  # small reward models tend to let a true sum pass, whatever the question asks
   bare_answers: 0.2
 
 prm: &reward_model

@@ -27,6 +27,7 @@ label:
   changed_number: 0
   repeated: 0
   empty: 0
+  wrong_operation: 0
   bare_answers: 0
 
 prm:

@@ -21,6 +21,7 @@ sampling:
 
 label:
   num_rollouts: 2
+  wrong_operation: 0  # as when its figures were measured
 
 prm: &reward_model
   model_name_or_path: HuggingFaceTB/SmolLM2-360M-Instruct

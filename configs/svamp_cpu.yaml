@@ -1,4 +1,4 @@
-# svamp, cut to what two CPU cores do in two hours: short problems, and solutions that are bare equations.
+# svamp, cut to what two CPU cores do in about two hours: short problems, and solutions that are bare equations.
 extends: svamp
 
 data:
@@ -35,6 +35,7 @@ generate:
 label:
   labeller: outcome
   off_topic: 0.2
+  wrong_operation: 0.3  # against a drift to one addition, whatever the question asks
   bare_answers: 0.1
 
 prm: &reward_model
@@ -42,7 +43,7 @@ prm: &reward_model
   use_peft: true
   lora_frozen_blocks: 12  # of 30
   learning_rate: 5.0e-4
-  num_train_epochs: 1
+  num_train_epochs: 2
   batch_by_problem: true
   per_device_train_batch_size: 4
   validation_share: 0.07
@@ -65,7 +66,7 @@ reward:
   normalize: true
 
 ppo:
-  total_episodes: 384  # a longer run exploits reward models this weak
+  total_episodes: 1024
   response_length: 144  # so that over 95% of the responses reach an answer
   per_device_train_batch_size: 64
   num_generations: 4
