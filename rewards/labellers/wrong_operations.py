@@ -62,6 +62,8 @@ class _Equation:
 
 def wrong_operation_negatives(solutions: Sequence[Solution], count: int, seed: int) -> list[LabelledSolution]:
     """Up to `count` distinct ones. They favour the operations and the signs that right solutions use most."""
+    if not count:
+        return []
     rng = random.Random(seed)
     right = {(s.question, s.steps): s for s in solutions if _is_sound(s)}.values()
     allows_decimals = sum(map(_has_decimals, right)) >= _USUAL * len(right)
