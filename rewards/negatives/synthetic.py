@@ -13,7 +13,7 @@ from stepward.records import LabelledSolution, Solution
 from stepward.verifiers.maths import extract_answer
 
 # Each is a setting, and a method of `WrongSteps`.
-_STEP_KINDS = ("off_topic", "changed_number", "repeated", "empty", "early_answer")
+_STEP_KINDS = ("off_topic", "changed_number", "repeated", "empty", "early_answer", "changed_word")
 
 
 def synthetic_negatives(

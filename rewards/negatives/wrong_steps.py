@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from rewards.labellers.arithmetic import check_step
 from rewards.labellers.exact import ExactLabeller
+from rewards.negatives.word_swaps import word_swaps
 from stepward.data.splits import question_key
 from stepward.records import LabelledSolution, Solution
 from stepward.verifiers.maths import same_answer
@@ -91,6 +92,18 @@ class WrongSteps:
         if (is_wrong := self._is_wrong(step, place)) is None:
             is_wrong = new not in _NUMBER.findall(place.context) and (self._exact is None or check_step(step) != 1)
         return step if is_wrong else None
+
+    def changed_word(self, place: Place) -> str | None:
+        """The real step with one word exchanged for another that the question has between the same neighbours."""
+        if place.is_wrong or place.is_answer:
+            return None
+        swaps = word_swaps(place.step, place.solution.question)
+        for step, words in self._rng.sample(swaps, min(_DRAWS, len(swaps))):
+            if (is_wrong := self._is_wrong(step, place)) is None:
+                is_wrong = words <= self._rare and step not in place.context
+            if is_wrong:
+                return step
+        return None
 
     def repeated(self, place: Place) -> str | None:
         """The step just before, or as often any earlier one."""

@@ -47,6 +47,8 @@ class LabelConfig:
     """Share of solutions that also give a synthetic negative: their answer with no steps before it."""
     check_negatives: bool = True
     """Let the exact and the arithmetic labeller confirm that a synthetic negative is wrong, where they can judge it."""
+    changed_word: NonNegative = field(default=0.0, kw_only=True)
+    """Synthetic negatives per solution that end in its own step, with a word exchanged for another of the question."""
 
     def labellers(self) -> tuple[str, ...]:
         """Every labeller that these settings call."""

@@ -107,7 +107,14 @@ class Workload:
     def negatives(self) -> float:
         """The most synthetic negatives for a solution."""
         label = self.run.config.label
-        kinds = (label.off_topic, label.changed_number, label.repeated, label.empty, label.early_answer)
+        kinds = (
+            label.off_topic,
+            label.changed_number,
+            label.changed_word,
+            label.repeated,
+            label.empty,
+            label.early_answer,
+        )
         return sum(kinds) + label.wrong_operation + label.bare_answers
 
     @property

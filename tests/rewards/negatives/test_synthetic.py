@@ -5,10 +5,12 @@ import pytest
 
 from rewards.labellers.exact import exact_labels
 from rewards.negatives.synthetic import synthetic_negatives, with_step
+from rewards.negatives.word_swaps import word_swaps
 from rewards.negatives.wrong_steps import EMPTY_PHRASES
-from stepward.config import ChainsConfig
+from stepward.config import ChainsConfig, LogicConfig
 from stepward.config.labels import LabelConfig
 from stepward.data.generated.chains import chain_problems
+from stepward.data.generated.logic.problems import logic_problems
 from tests.parts import solution
 
 NONE = dict.fromkeys(("off_topic", "changed_number", "repeated", "empty", "bare_answers"), 0)
@@ -102,3 +104,22 @@ def test_unchecked_negatives_ask_no_labeller_and_are_still_wrong(chains, monkeyp
         made = synthetic_negatives(by_outcome, LabelConfig(early_answer=0.5, check_negatives=False), seed=0)
     assert len({s.made for s in made}) == 6
     assert fmean(exact_labels(s).labels[-1] for s in made) < 0.01
+
+
+def test_a_word_is_exchanged_only_for_one_that_the_question_has_between_the_same_neighbours():
+    question = "Blomps are grips. Every grip is loud. Ada is a blomp. Ben is a zelk. Ben has 3 apples."
+    assert word_swaps("Ada is a grip.", question) == [
+        ("Ben is a grip.", {"ada", "ben"}),
+        ("Ada is a blomp.", {"grip", "blomp"}),
+        ("Ada is a zelk.", {"grip", "zelk"}),
+    ]
+    assert word_swaps("Ben has 4 apples.", question) == word_swaps("47+8=55", "47+8") == []
+
+
+@pytest.mark.parametrize(("is_checked", "fewest", "most_right"), [(True, 1000, 0), (False, 400, 0.15)])
+def test_a_changed_word_makes_the_first_error_of_a_proof(is_checked, fewest, most_right):
+    problems = logic_problems(LogicConfig(count=200), seed=0)
+    proofs = [solution(p.solution, p.question, p.answer) for p in problems]
+    made = synthetic_negatives(proofs, LabelConfig(**NONE, changed_word=50, check_negatives=is_checked), seed=0)
+    assert len(made) > fewest
+    assert fmean(exact_labels(s).first_error != len(s.steps) - 1 for s in made) <= most_right
