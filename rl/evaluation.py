@@ -11,6 +11,7 @@ from rewards.labellers.registry import rule_based_labels
 from rewards.lengths import score_what_fits
 from rewards.scorers import StepScorer
 from rl.trainer import PPOTrainer
+from rl.validation import proof_verdicts
 from stepward.records import Problem, Solution
 from stepward.runtime.resume_cache import resume_cached
 from stepward.utils.stats import accuracy_interval, mean_or_none, paired_difference
@@ -53,17 +54,30 @@ def false_positive_share(solutions: Sequence[Solution], exact: ExactLabeller = B
     return mean_or_none([s.first_error is not None for s in labelled if any(label is not None for label in s.labels)])
 
 
-def accuracy_by_steps(problems: Sequence[Problem], answers: Mapping[str, PolicyAnswers]) -> list[dict[str, Any]]:
+def outcome(problems: Sequence[Problem], answers: Mapping[str, PolicyAnswers], exact: ExactLabeller) -> dict[str, Any]:
+    """One test set's part of the summary. `answers` has the policies "before", "after" and "last"."""
+    return {when: found.figures(exact) for when, found in answers.items()} | {
+        "gain": answers["after"].gain_over(answers["before"], exact),
+        "by_steps": accuracy_by_steps(problems, answers, exact),
+    }
+
+
+def accuracy_by_steps(
+    problems: Sequence[Problem], answers: Mapping[str, PolicyAnswers], exact: ExactLabeller = BUILT_IN
+) -> list[dict[str, Any]]:
     """A row for each length of worked solution, because stopping early looks like a gain when all are pooled."""
     rows = defaultdict(list)
     for row, problem in enumerate(problems):
         if problem.solution:
             rows[len(problem.worked_steps)].append(row)
-    return [
-        {"steps": steps, "count": len(own)}
-        | {when: mean_or_none(found.sampled[row].is_correct for row in own) for when, found in answers.items()}
-        for steps, own in sorted(rows.items())
-    ]
+
+    def figures(own: list[int]) -> dict[str, Any]:
+        solutions = {when: [found.sampled[row] for row in own] for when, found in answers.items()}
+        proofs = {when: mean_or_none(proof_verdicts(found, exact)) for when, found in solutions.items()}
+        accuracies = {when: mean_or_none(_verdicts(found)) for when, found in solutions.items()}
+        return accuracies | ({} if None in proofs.values() else {"valid_proofs": proofs})
+
+    return [{"steps": steps, "count": len(own)} | figures(own) for steps, own in sorted(rows.items())]
 
 
 def examples(
@@ -85,33 +99,32 @@ def examples(
 
 
 def verdict_rows(
-    problems: Sequence[Problem], before: PolicyAnswers, after: PolicyAnswers, last: PolicyAnswers
+    problems: Sequence[Problem], answers: Mapping[str, PolicyAnswers], exact: ExactLabeller
 ) -> list[dict[str, Any]]:
-    """Which policy got each test problem right, so that `stepward compare` can pair two runs."""
-    columns = {"before": before.sampled, "after": after.sampled, "greedy": after.greedy, "last": last.sampled}
+    """Which policy got each test problem right, and with a valid proof, so that two runs can be paired."""
+    columns = {when: found.sampled for when, found in answers.items()} | {"greedy": answers["after"].greedy}
+
+    def verdicts(row: int) -> dict[str, Any]:
+        proofs = {name: exact.is_valid_proof(solutions[row]) for name, solutions in columns.items()}
+        is_correct = {name: solutions[row].is_correct for name, solutions in columns.items()}
+        return is_correct | ({} if None in proofs.values() else {"valid_proofs": proofs})
+
     return [
-        {"problem_id": problem.id, "question": problem.question, "gold": problem.answer}
-        | {name: solutions[row].is_correct for name, solutions in columns.items()}
+        {"problem_id": problem.id, "question": problem.question, "gold": problem.answer} | verdicts(row)
         for row, problem in enumerate(problems)
     ]
 
 
 def _accuracy(solutions: Sequence[Solution], exact: ExactLabeller) -> dict[str, Any]:
-    proofs = _proof_verdicts(solutions, exact)
+    proofs = proof_verdicts(solutions, exact)
     return accuracy_interval(_verdicts(solutions)) | ({"valid_proofs": mean_or_none(proofs)} if proofs else {})
 
 
 def _gain(solutions: Sequence[Solution], earlier: Sequence[Solution], exact: ExactLabeller) -> dict[str, Any]:
     gain: dict[str, Any] = paired_difference(_verdicts(solutions), _verdicts(earlier))
-    if proofs := _proof_verdicts(solutions, exact):
-        gain["valid_proofs"] = paired_difference(proofs, _proof_verdicts(earlier, exact))
+    if proofs := proof_verdicts(solutions, exact):
+        gain["valid_proofs"] = paired_difference(proofs, proof_verdicts(earlier, exact))
     return gain
-
-
-def _proof_verdicts(solutions: Sequence[Solution], exact: ExactLabeller) -> list[float]:
-    """For the problems that accuracy counts. Empty unless all have an exact labeller, so that the two compare."""
-    verdicts = [exact.is_valid_proof(solution) for solution in solutions if solution.is_correct is not None]
-    return [] if None in verdicts else [float(bool(verdict)) for verdict in verdicts]
 
 
 def _verdicts(solutions: Sequence[Solution]) -> list[float]:

@@ -13,7 +13,7 @@ from rl.credit_check import credit_metrics
 from rl.experience import Experience, Rollouts
 from rl.masked import AllReduce
 from rl.metrics import importance_metrics, log_alarm, loss_metrics, rollout_metrics, sample_rows, token_credit
-from rl.validation import policy_metrics
+from rl.validation import policy_metrics, proof_metrics
 from stepward.generation.generator import Sample
 from stepward.records import Problem, Solution
 from stepward.runtime.seeds import derive_seed
@@ -53,6 +53,8 @@ class TrainingMonitor:
         row: dict[str, Any] = {**start, "update": update + 1, "episode": (update + 1) * trainer.schedule.batch_size}
         row |= rollout_metrics(rollouts, experience, all_reduce) | loss_metrics(self.loss_sums, all_reduce)
         row |= credit_metrics(rollouts, experience, trainer.exact, trainer.config.num_generations, all_reduce)
+        sampled = [sample.solution for sample in self.unfiltered or rollouts.samples]
+        row |= proof_metrics(sampled, trainer.exact, all_reduce)
         if trainer.generator.has_own_weights:
             row |= importance_metrics(rollouts.predictions, trainer.config, all_reduce)
         if trainer.config.filter_groups:  # the kept groups would always look half right

@@ -1,15 +1,16 @@
 """The `ppo` stage."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from rewards.labellers.exact import ExactLabeller
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
 from rl.alarms import Alarm, alarm
-from rl.evaluation import PolicyAnswers, accuracy_by_steps, examples, verdict_rows
+from rl.evaluation import PolicyAnswers, examples, outcome, verdict_rows
 from rl.metrics import log_alarm
 from rl.probe import reasoning_premium
 from rl.refresh import Refresher
@@ -19,6 +20,7 @@ from rl.trainer import PPOTrainer
 from stepward.errors import InputError
 from stepward.generation.advice import sampling_advice
 from stepward.models.loading import is_adapter, load_model, load_tokenizer, peft_config, training_dtype
+from stepward.records import Problem
 from stepward.run import Run
 from stepward.runtime.devices import distributed_state
 from stepward.runtime.resume_cache import resume_cached
@@ -29,6 +31,11 @@ logger = logging.getLogger(__name__)
 
 _PROBE_PROBLEMS = 100
 _LOADERS = {"prm": load_prm, "orm": load_orm}
+
+
+class _TestSet(NamedTuple):
+    source: str | None
+    problems: tuple[Problem, ...]
 
 
 def check(run: Run) -> None:
@@ -48,32 +55,35 @@ def check(run: Run) -> None:
 def ppo(run: Run) -> dict[str, Any]:
     folder, trainer, problems = run.output("ppo"), build_trainer(run), run.problems.test
     is_main, exact = trainer.is_world_process_zero(), trainer.exact
+    main, more = _TestSet(run.config.data.test, problems), [_TestSet(*own) for own in run.problems.more_tests.items()]
+    tests = list(dict.fromkeys([main, *more]))  # data.more_tests may name data.test again
     if is_main:
         trainer.add_callback(Trackers(run.config))
     name = run.folder.resolve().name
     with wandb_run(run.config, folder, name, moves_to=run.folder / "ppo") if is_main else nullcontext() as tracker:
         probe = resume_cached("probe", lambda: _probe_reward(run, trainer))
         early = _probe_alarms(run, probe)
-        before, more_before = PolicyAnswers.of(trainer, problems, "before"), _more_answers(run, trainer, "before")
-        start = before.figures(exact)  # now, so that a faulty label.exact_function costs no training
-        if advice := sampling_advice(before.sampled, trainer.response_length, run.config.ppo_response_length_key):
+        before = _test_answers(trainer, tests, "before")
+        before[main].figures(exact)  # now, so that a faulty label.exact_function costs no training
+        sampled, length_key = before[main].sampled, run.config.ppo_response_length_key
+        if advice := sampling_advice(sampled, trainer.response_length, length_key):
             logger.warning("ppo: %s", advice)
         trainer.train(resume_from_checkpoint=True)
         if (best := trainer.state.best_metric) is not None and best < trainer.updates[0].get("validation/start", 0):
             logger.warning("ppo: no checkpoint does as well on the validation problems as the starting model.")
-        updates, last = len(trainer.updates), PolicyAnswers.of(trainer, problems, "last")
+        updates, last = len(trainer.updates), _test_answers(trainer, tests, "last")
         best_update = trainer.load_best()
-        after = last if best_update == updates else PolicyAnswers.of(trainer, problems, "after")
-        more_after = _more_answers(run, trainer, "after")
+        after = last if best_update == updates else _test_answers(trainer, tests, "after")
+        answers = {own: {"before": before[own], "after": after[own], "last": last[own]} for own in tests}
         trainer.save_model(folder / "final")
         with trainer.reward_models.in_use():
-            run.write("ppo/examples.jsonl", examples(problems, before, after, trainer.reward.prm))
-        run.write("ppo/verdicts.jsonl", verdict_rows(problems, before, after, last))
+            run.write("ppo/examples.jsonl", examples(problems, before[main], after[main], trainer.reward.prm))
+        run.write("ppo/verdicts.jsonl", verdict_rows(problems, answers[main], exact))
 
-        accuracies = {"before": start, "after": after.figures(exact), "last": last.figures(exact)}
+        outcomes = {own: outcome(own.problems, answers[own], exact) for own in tests}
         alarms = [*early, *trainer.alarms]
         if tracker is not None:
-            tracker.summary.update({f"test/{when}": value["accuracy"] for when, value in accuracies.items()})
+            tracker.summary.update({f"test/{when}": outcomes[main][when]["accuracy"] for when in answers[main]})
             tracker.summary["alarms"] = list(map(str, alarms))
     trainer.close()
     return {
@@ -85,13 +95,8 @@ def ppo(run: Run) -> dict[str, Any]:
             "world_size": trainer.args.world_size,
             "zero_stage": trainer.zero_stage,
             "held_share": trainer.held_share,
-            **accuracies,
-            "gain": after.gain_over(before, exact),
-            "by_steps": accuracy_by_steps(problems, {"before": before, "after": after, "last": last}),
-            "more_tests": {
-                source: {"before": was.figures(exact), "after": now.figures(exact), "gain": now.gain_over(was, exact)}
-                for source, was, now in zip(run.problems.more_tests, more_before, more_after, strict=True)
-            },
+            **outcomes[main],
+            "more_tests": {own.source: outcomes[own] for own in more},
             "reward_probe": probe,
             "alarms": [raised.name for raised in alarms],
             "alarm_details": list(map(asdict, alarms)),
@@ -128,8 +133,11 @@ def build_trainer(run: Run) -> PPOTrainer:
     )
 
 
-def _more_answers(run: Run, trainer: PPOTrainer, when: str) -> list[PolicyAnswers]:
-    return [PolicyAnswers.of(trainer, problems, f"{when}, more tests") for problems in run.problems.more_tests.values()]
+def _test_answers(trainer: PPOTrainer, tests: Sequence[_TestSet], when: str) -> dict[_TestSet, PolicyAnswers]:
+    return {
+        own: PolicyAnswers.of(trainer, own.problems, f"{when}, more tests" if at else when)
+        for at, own in enumerate(tests)
+    }
 
 
 def _functions(run: Run) -> dict[str, Any]:

@@ -44,7 +44,7 @@ from rl.refresh import Refresher
 from rl.reward import Reward
 from rl.schedule import BatchSchedule
 from rl.token_rewards import reward_parts, step_ends
-from rl.validation import validation_metrics
+from rl.validation import proof_metrics, validation_metrics
 from stepward.aliases import with_aliases
 from stepward.config import FormatConfig, PPOConfig, SamplingConfig
 from stepward.config.values import Precision
@@ -250,7 +250,9 @@ class PPOTrainer(ResumableTrainer):
 
     def validate(self) -> dict[str, float]:
         """The metrics on `eval_dataset` that are logged with each checkpoint."""
-        return validation_metrics(*self.monitor.solve_judged(self.eval_dataset))
+        problems, solutions = self.monitor.solve_judged(self.eval_dataset)
+        proofs = {f"validation/{name}": value for name, value in proof_metrics(solutions, self.exact).items()}
+        return validation_metrics(problems, solutions) | proofs
 
     def evaluate(self, eval_dataset: Sequence[Problem] | None = None, *_: Any, **__: Any) -> dict[str, float]:
         accuracy = self.accuracy(eval_dataset or self.eval_dataset)["accuracy"]

@@ -6,6 +6,7 @@ from statistics import fmean, median
 
 import torch
 
+from rewards.labellers.exact import ExactLabeller
 from rl.masked import AllReduce, no_reduce
 from rl.metrics import repeated_share
 from stepward.generation.generator import Sample
@@ -39,6 +40,21 @@ def validation_metrics(problems: Sequence[Problem], solutions: Sequence[Solution
         "validation/long_steps": fmean(len(solution.steps) for solution in long),
         "validation/long_problems": len(long),
     }
+
+
+def proof_verdicts(solutions: Sequence[Solution], exact: ExactLabeller) -> list[float]:
+    """For the problems that accuracy counts. Empty unless all have an exact labeller, so that the two compare."""
+    verdicts = [exact.is_valid_proof(solution) for solution in solutions if solution.is_correct is not None]
+    return [] if None in verdicts else [float(bool(verdict)) for verdict in verdicts]
+
+
+def proof_metrics(
+    solutions: Sequence[Solution], exact: ExactLabeller, all_reduce: AllReduce = no_reduce
+) -> dict[str, float]:
+    """The share of valid proofs over all processes, where there is an exact labeller."""
+    proofs = proof_verdicts(solutions, exact)
+    valid, count = all_reduce(torch.tensor([float(sum(proofs)), len(proofs)])).tolist()
+    return {"valid_proofs": valid / count} if count else {}
 
 
 def problem_lengths(problems: Sequence[Problem]) -> list[int]:

@@ -213,7 +213,7 @@ def _ppo(load: Workload) -> Trial:
         Calls("step", 1, updates * ppo.num_ppo_epochs * local / minibatch),
         Calls("checkpoint", 1, saves),
         load.share("sampling", len(splits.validation), saves + 1),
-        load.share("sampling", 2 * (3 * len(splits.test) + 2 * more_tests)),  # sampled and greedy
+        load.share("sampling", 2 * 3 * (len(splits.test) + more_tests)),  # sampled and greedy
         load.share("sampling", min(len(splits.validation), 100) * ppo.num_generations + ppo.alarm_window),
         Calls("refresh", ppo.refresh_episodes, refreshes),
         load.share("sampling", ppo.refresh_episodes * (1 + load.rollouts / 2), refreshes),

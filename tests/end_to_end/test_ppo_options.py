@@ -28,7 +28,8 @@ def test_own_functions_and_more_tests(stepward, run_dir, tmp_path):
     assert status == 0, err
     for row in lines(run_dir / "ppo/metrics.jsonl"):
         assert (row["reward/step_function"], row["reward/outcome_function"]) == (row["response/steps"] / 4, -2)
-    assert summary(run_dir)["ppo"]["more_tests"]["more.csv"]["after"]["count"] == 3
+    more = summary(run_dir)["ppo"]["more_tests"]["more.csv"]
+    assert [more[when]["count"] for when in ("before", "after", "last")] == [3, 3, 3]
     assert "On more.csv: " in out
 
 

@@ -1,9 +1,10 @@
 import pytest
 from torch import nan, tensor
 
+from rewards.labellers.exact import BUILT_IN
 from rl import Reward, RewardConfig
 from rl.credit_check import ranked_pairs, step_means
-from rl.evaluation import PolicyAnswers, accuracy_by_steps
+from rl.evaluation import PolicyAnswers, accuracy_by_steps, verdict_rows
 from stepward import Problem
 from stepward.generation.generator import Sample
 from stepward.models.scratch import scratch_tokenizer
@@ -36,10 +37,37 @@ def test_the_curve_shows_whether_the_wrong_step_is_blamed(tmp_path, doubted, exp
     assert curves(tmp_path)[0]["policy/advantage_roc_auc"] == expected
 
 
+def test_the_curve_of_valid_proofs_leaves_out_a_right_answer_after_a_wrong_step(tmp_path):
+    characters, reward = scratch_tokenizer(), Reward(RewardConfig(orm_weight=0), ByText({}, default=1))
+    model = random_model(vocab_size=len(characters), eos_token_id=characters.eos_token_id)
+    trainer = trainer_for(tmp_path, model, reward, characters, total_episodes=8, kl_coef=0)
+    texts = ["10+2=12\nAnswer: 12", *["10+2=13\nAnswer: 12"] * 3]
+    drawn = scripted(
+        trainer, [[*characters.encode(t, add_special_tokens=False), characters.eos_token_id] for t in texts]
+    )
+    samples = [Sample(solution(t, "10+2", "12"), s.prompt, s.completion) for t, s in zip(texts, drawn, strict=True)]
+    trainer.roll_out = lambda _: samples * 2
+    trainer.train()
+    assert (curves(tmp_path)[0]["accuracy"], curves(tmp_path)[0]["valid_proofs"]) == (1, 0.25)
+
+
 def test_accuracy_is_broken_down_by_the_length_of_the_worked_solution():
     problems = [Problem("", "q", "1", worked) for worked in ("a\nb", "a", "a\nb", None)]
     answers = PolicyAnswers([solution(f"Answer: {answer}", gold="1") for answer in (1, 1, 0, 0)], [])
     assert accuracy_by_steps(problems, {"last": answers}) == [
         {"steps": 1, "count": 1, "last": 1},
         {"steps": 2, "count": 2, "last": 0.5},
+    ]
+
+
+def test_valid_proofs_are_broken_down_and_recorded_for_each_problem():
+    problems = [Problem(name, "10+2", "12", "10+2=12\nAnswer: 12") for name in "ab"]
+    valid, lucky = (solution(f"10+2={result}\nAnswer: 12", "10+2", "12") for result in (12, 13))
+    answers = {"before": PolicyAnswers([lucky, lucky], []), "after": PolicyAnswers([valid, lucky], [lucky, valid])}
+    assert accuracy_by_steps(problems, answers) == [
+        {"steps": 2, "count": 2, "before": 1, "after": 1, "valid_proofs": {"before": 0, "after": 0.5}}
+    ]
+    assert [row["valid_proofs"] for row in verdict_rows(problems, answers, BUILT_IN)] == [
+        {"before": False, "after": True, "greedy": False},
+        {"before": False, "after": False, "greedy": True},
     ]
