@@ -41,6 +41,8 @@ class LogicConfig:
     """The same where data.test or data.more_tests names "logic", to test on longer proofs. Default: max_hops."""
     distractors: Annotated[int, Range("from 0 to 60", 0, 60)] = 6
     """Rules that no proof needs, besides those that would prove the opposite for another individual."""
+    verdict_step: bool = field(default=False, kw_only=True)
+    """End each worked proof with a step that quotes the statement and calls it true or false, before the answer."""
 
     def clashes(self) -> Iterator[tuple[bool, str]]:
         for name, most in {"max_hops": self.max_hops, "max_test_hops": self.max_test_hops}.items():

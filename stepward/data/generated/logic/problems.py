@@ -40,12 +40,12 @@ class _Phrase:
 def logic_problems(config: LogicConfig, seed: int) -> list[Problem]:
     """Problems with worked proofs. `metadata["hops"]` is the number of rules that the shortest proof applies."""
     rng = random.Random(seed)
-    return [_draw(rng.randint(config.min_hops, config.max_hops), config.distractors, rng) for _ in range(config.count)]
+    return [_draw(rng.randint(config.min_hops, config.max_hops), config, rng) for _ in range(config.count)]
 
 
-def _draw(hops: int, distractors: int, rng: random.Random) -> Problem:
-    nouns = made_up_nouns(2 * hops + distractors, rng)
-    asked, *adjectives = rng.sample(PROPERTIES, 1 + distractors)
+def _draw(hops: int, config: LogicConfig, rng: random.Random) -> Problem:
+    nouns = made_up_nouns(2 * hops + config.distractors, rng)
+    asked, *adjectives = rng.sample(PROPERTIES, 1 + config.distractors)
     name, other_name = rng.sample(NAMES, 2)
     lacks_it, statement_denies_it = rng.random() < 0.5, rng.random() < 0.5
     path = [*map(_Phrase, nouns[:hops]), _Phrase(asked, False, lacks_it)]
@@ -60,6 +60,8 @@ def _draw(hops: int, distractors: int, rng: random.Random) -> Problem:
 
     answer = "A" if lacks_it == statement_denies_it else "B"
     proof = [line for rule, said in zip(needed, path[1:], strict=True) for line in (rule, _fact(name, said))]
+    if config.verdict_step:
+        proof.append(f'So "{statement.removesuffix(".")}" is {"true" if answer == "A" else "false"}.')
     solution = "\n".join([facts[0], *proof, f"Answer: {answer}"])
     return Problem(f"logic-{derive_seed(question):x}", question, answer, solution, _CHOICES, metadata={"hops": hops})
 

@@ -7,6 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from rewards.labellers.exact import BUILT_IN
 from stepward.config import DataConfig, LogicConfig
 from stepward.config.checks import check_section
 from stepward.data.generated.logic.problems import logic_problems
@@ -14,6 +15,7 @@ from stepward.data.generated.logic.statements import hops_from, parse_deduction,
 from stepward.data.readers import read_problems
 from stepward.data.splits import load_splits
 from stepward.errors import InputError
+from tests.parts import solution
 
 PROBLEMS = logic_problems(LogicConfig(count=4000), seed=0)
 
@@ -125,3 +127,13 @@ def test_hops_that_clash_are_refused():
 def test_a_problem_that_is_unsettled_contradictory_or_in_other_english_is_not_read(context):
     assert parse_deduction(f"{context} True or false: Ada is tall.") is None
     assert parse_deduction("Ada is a blomp. Blomps are tall. True or false: Ada is tall.").is_true
+
+
+def test_a_verdict_step_changes_no_question_and_is_checked_like_any_step():
+    problems = logic_problems(LogicConfig(count=100, verdict_step=True), seed=0)
+    for problem, plain in zip(problems, PROBLEMS, strict=False):
+        *proof, verdict, answer = problem.worked_steps
+        assert (problem.question, [*proof, answer]) == (plain.question, plain.worked_steps)
+        opposite = re.sub(r"true|false", lambda word: "false" if word[0] == "true" else "true", verdict)
+        texts = ["\n".join([*proof, step, answer]) for step in (verdict, opposite)]
+        assert [BUILT_IN.is_valid_proof(solution(text, problem.question, problem.answer)) for text in texts] == [1, 0]
