@@ -13,7 +13,7 @@ using Int = int64_t;
 
 constexpr Int LANES = PANEL / 2;     // floats in a register. PANEL and PAGE are defined by kernels.py.
 constexpr Int PARALLEL = 1 << 15;    // less work than this stays in one thread
-constexpr Int TILE_ROWS = 6;         // their sums fill 12 of AVX2's 16 registers
+constexpr Int TILE_ROWS = LANES * 3 / 4;  // their sums fill 12 of AVX2's 16 registers, or 24 of AVX-512's 32
 constexpr Int BLOCK_ROWS = 96, BLOCK_DEPTH = 768;  // a block of a matmul's input stays in the L2 cache
 
 typedef float Floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
@@ -88,24 +88,25 @@ struct Matrix {
 template <int ROWS>
 static void tile(Matrix x, const Number* panel, Int depth, Matrix start, Matrix out, const char* ahead, Int step) {
     Floats sums[ROWS][2];
-#pragma GCC unroll 6
+#pragma GCC unroll 12
     for (int r = 0; r < ROWS; r++) sums[r][0] = *(Floats*)start[r], sums[r][1] = *(Floats*)(start[r] + LANES);
 #pragma GCC unroll 2
     for (Int k = 0; k < depth; k++, ahead += step) {
         Floats left, right;
         unpack(panel + k * PANEL, left, right);
         for (Int byte = 0; byte < Int(sizeof(Number)) * PANEL; byte += 64) __builtin_prefetch(ahead + byte, 0, 2);
-#pragma GCC unroll 6
+#pragma GCC unroll 12
         for (int r = 0; r < ROWS; r++) sums[r][0] += x[r][k] * left, sums[r][1] += x[r][k] * right;
     }
-#pragma GCC unroll 6
+#pragma GCC unroll 12
     for (int r = 0; r < ROWS; r++) *(Floats*)out[r] = sums[r][0], *(Floats*)(out[r] + LANES) = sums[r][1];
 }
 
 // The same for any number of rows, in tiles of about equal height.
 static inline void multiply(Matrix x, Int rows, const Number* panel, Int depth, Matrix start, Matrix out,
                             const Number* next) {
-    static constexpr decltype(&tile<1>) of_height[] = {nullptr, tile<1>, tile<2>, tile<3>, tile<4>, tile<5>, tile<6>};
+    static constexpr decltype(&tile<1>) of_height[] = {nullptr, tile<1>, tile<2>, tile<3>, tile<4>,  tile<5>,  tile<6>,
+                                                       tile<7>, tile<8>, tile<9>, tile<10>, tile<11>, tile<12>};
     if (rows <= TILE_ROWS) return of_height[rows](x, panel, depth, start, out, (char*)next, sizeof(Number) * PANEL);
     Int tiles = ceil_div(rows, TILE_ROWS), step = ceil_div(sizeof(Number) * PANEL, tiles);
     for (Int t = 0, row = 0; t < tiles; t++) {
