@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
-from rewards.labellers.exact import ExactLabeller
+from rewards.labellers.exact import ExactLabeller, exact_labels
 from rl.experience import Experience, Rollouts
 from rl.masked import AllReduce
+from stepward.records import Solution
 
 
 def credit_metrics(
@@ -20,6 +21,12 @@ def credit_metrics(
     advantages = step_means(experience.advantages, rollouts.ends)
     wins, pairs = all_reduce(ranked_pairs(*(x.unflatten(0, (-1, size)).flatten(1) for x in (advantages, labels))))
     return {"policy/advantage_roc_auc": float(wins / pairs)} if pairs else {}
+
+
+def first_error_reward(solution: Solution) -> list[float]:
+    """-1 for the first wrong step of a chain or a proof. As `reward.step_function`, it stands for a perfect PRM."""
+    error = exact_labels(solution).first_error
+    return [-1.0 if index == error else 0.0 for index in range(len(solution.steps))]
 
 
 def step_means(values: Tensor, ends: Tensor) -> Tensor:

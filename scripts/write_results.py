@@ -1,9 +1,11 @@
-"""Keep a packaged sweep's small results under results/, and write the tables and plots of docs/results.md from them.
+"""Keep the small results of sweeps and runs in results/, and write the tables and plots of docs/results.md from them.
 
 python scripts/write_results.py runs/rollout rollout  # copies each finished run's summary and curves first
+python scripts/write_results.py runs/logic logic  # the same for one run, whose table is of its test-time strategies
+python scripts/write_results.py runs/slow logic_tuning "rate 1e-4"  # one run as a cell of a sweep, finished or not
 python scripts/write_results.py
 
-The page asks for a table with a comment that names the sweep and the columns, and for a plot by linking it.
+The page asks for a table with a comment that names the results and the columns, and for a plot by linking it.
 """
 
 import json
@@ -14,7 +16,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from stepward.report.plots import draw
+import yaml
+
+from stepward.report.plots import Panel, draw
+from stepward.report.selection_plot import selection_panels
+from stepward.report.terminal.selection import curve_name, curves
 from stepward.report.terminal.sweep import seed_ratios, sweep_panels
 from stepward.sweep.cells import find_sweep, read_cells
 from stepward.sweep.matching import match
@@ -27,7 +33,7 @@ PAGE = ROOT / "docs/results.md"
 _TABLE = re.compile(r"(<!-- table of results/(\w+): (.+) -->\n)(?:\|.*\n)*")
 _CURVES = re.compile(
     r"update|episode|accuracy|validation/(start|accuracy)|reward/(prm|orm|checker)|response/steps"
-    r"|policy/(kl|advantage_roc_auc)"
+    r"|policy/(kl|advantage_roc_auc)|((start/)?validation/)?valid_proofs"
 )
 
 COLUMNS: dict[str, Callable[[Arm], str]] = {
@@ -46,43 +52,85 @@ COLUMNS: dict[str, Callable[[Arm], str]] = {
     ),
     "Episodes to match": lambda arm: seed_ratios(arm["match"], "of_budget") if arm["match"] else "",
     "Alarms": lambda arm: ", ".join(f"`{name}` {count}" for name, count in arm["alarms"].items()) or "None",
+    "Episodes": lambda arm: ", ".join(str(rows[-1]["episode"]) for rows in arm["curves"]),
+    "Valid proofs by update": lambda arm: "; ".join(
+        ", ".join(f"{100 * row['valid_proofs']:.0f}" for row in rows) for rows in arm["curves"]
+    ),
+    "On validation problems": lambda arm: "; ".join(map(_validated_proofs, arm["curves"])),
+}
+
+# Of a row of `selection` in summary.json, with its `lead` over majority vote.
+STRATEGY_COLUMNS: dict[str, Callable[[Arm], str]] = {
+    "n": lambda row: str(row["n"]),
+    "Accuracy": lambda row: _with_interval(row),
+    "Generated tokens": lambda row: f"{row['tokens']:,.0f}",
+    "Tokens that the PRM read": lambda row: f"{row['reward_tokens']:,.0f}",
+    "Points over a vote that costs as much": lambda row: _difference(row["lead"]) if row["lead"] else "",
 }
 
 
-def collect(sweep: Path, name: str) -> None:
-    for cell in json.loads((sweep / "sweep.json").read_text(encoding="utf-8")):
-        for seed, run in zip(cell["seeds"], cell["runs"], strict=True):
-            folder = _folder(name, cell["label"]) / f"seed-{seed}"
-            summary = json.loads((sweep / run / "summary.json").read_text(encoding="utf-8"))
-            curves = [{key: row[key] for key in row if _CURVES.fullmatch(key)} for row in metric_rows(sweep / run)]
-            _write_rounded(folder / "summary.json", [summary])
-            _write_rounded(folder / "ppo/metrics.jsonl", curves)
+def collect(source: Path, name: str, label: str | None = None) -> None:
+    if not (source / "sweep.json").is_file():
+        return _collect_run(source, _folder(name, label or ""))
+    for cell in json.loads((source / "sweep.json").read_text(encoding="utf-8")):
+        for run in cell["runs"]:
+            _collect_run(source / run, _folder(name, cell["label"]))
 
 
 def arms(name: str) -> list[Arm]:
     """The sweep's cells that have results, in the order of its file."""
     cells = read_cells(find_sweep(name))
-    runs = {cell.label: sorted(_folder(name, cell.label).glob("seed-*")) for cell in cells}
+    runs = {cell.label: _runs(name, cell.label) for cell in cells}
     results = {
-        label: {int(run.name.removeprefix("seed-")): RunResult.read(run) for run in own} for label, own in runs.items()
+        label: {_seed(run): RunResult.read(run) for run in own if "ppo" in _summary(run)} for label, own in runs.items()
     }
     return [
         {
-            **figures(list(own.values())),
+            **(figures(list(results[cell.label].values())) if results[cell.label] else {}),
             "label": cell.label,
             "settings": cell.settings,
-            "match": cell.baseline and match(own, results[cell.baseline]),
-            "summaries": [result.summary for result in own.values()],
-            "curves": list(map(metric_rows, runs[cell.label])),
+            "match": cell.baseline and match(results[cell.label], results[cell.baseline]),
+            "summaries": list(map(_summary, own)),
+            "curves": list(map(metric_rows, own)),
         }
         for cell in cells
-        if (own := results[cell.label])
+        if (own := runs[cell.label])
     ]
 
 
+def strategies(run: Path) -> dict[str, Arm]:
+    """Each strategy's row at its largest budget."""
+    summary = _summary(run)
+    leads = {
+        (curve_name(row), row["n"]): row for row in summary["selection_differences"] if row["against"] == "majority"
+    }
+    return {
+        name: own[-1] | {"lead": leads.get((name, own[-1]["n"]))} for name, own in curves(summary["selection"]).items()
+    }
+
+
 def table(name: str, columns: list[str]) -> str:
-    rows = [[arm["label"], *(COLUMNS[column](arm) for column in columns)] for arm in arms(name)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [["Arm", *columns], ["---"] * (1 + len(columns)), *rows])
+    if seeds := list(map(strategies, _runs(name))):
+        first, rows = (
+            "Strategy",
+            [
+                [
+                    f"`{strategy}`",
+                    *("; ".join(STRATEGY_COLUMNS[column](own[strategy]) for own in seeds) for column in columns),
+                ]
+                for strategy in seeds[0]
+            ],
+        )
+    else:
+        first, rows = "Arm", [[arm["label"], *(COLUMNS[column](arm) for column in columns)] for arm in arms(name)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [[first, *columns], ["---"] * (1 + len(columns)), *rows])
+
+
+def panels(name: str) -> list[Panel]:
+    """A sweep's learning curves, or the first seed's strategies against their cost."""
+    if runs := _runs(name):
+        return selection_panels([row for row in _summary(runs[0])["selection"] if "aggregate" not in row])[1:]
+    return sweep_panels(arms(name))
 
 
 def page() -> str:
@@ -93,6 +141,26 @@ def _folder(name: str, label: str) -> Path:
     return ROOT / "results" / name / re.sub(r"[^\w.+]+", "_", label)
 
 
+def _runs(name: str, label: str = "") -> list[Path]:
+    return sorted(_folder(name, label).glob("seed-*"))
+
+
+def _seed(run: Path) -> int:
+    return int(run.name.removeprefix("seed-"))
+
+
+def _summary(run: Path) -> Any:
+    return json.loads((run / "summary.json").read_text(encoding="utf-8"))
+
+
+def _collect_run(run: Path, results: Path) -> None:
+    folder = results / f"seed-{yaml.safe_load((run / 'config.yaml').read_bytes())['seed']}"
+    _write_rounded(folder / "summary.json", [_summary(run)])
+    if (run / "ppo/metrics.jsonl").is_file():
+        rows = [{key: row[key] for key in row if _CURVES.fullmatch(key)} for row in metric_rows(run)]
+        _write_rounded(folder / "ppo/metrics.jsonl", rows)
+
+
 def _write_rounded(path: Path, rows: Iterable[Any]) -> None:
     rounded = (json.loads(json.dumps(row), parse_float=lambda text: round(float(text), 5)) for row in rows)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -101,6 +169,15 @@ def _write_rounded(path: Path, rows: Iterable[Any]) -> None:
 
 def _with_interval(found: Arm) -> str:
     return f"{found['accuracy']:.1%} ({100 * found['low']:.1f} to {100 * found['high']:.1f})"
+
+
+def _difference(found: Arm) -> str:
+    return "{:+.1f} ({:.1f} to {:.1f})".format(*(100 * found[key] for key in ("difference", "low", "high")))
+
+
+def _validated_proofs(rows: list[Arm]) -> str:
+    last = rows[-1].get("validation/valid_proofs")
+    return "Stopped early" if last is None else f"{rows[0]['start/validation/valid_proofs']:.0%} to {last:.0%}"
 
 
 def _gain(ppo: Arm) -> float:
@@ -118,8 +195,8 @@ def _mean(values: Iterable[float]) -> str:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        collect(Path(sys.argv[1]), sys.argv[2])
+        collect(Path(sys.argv[1]), *sys.argv[2:])
     PAGE.write_text(page(), encoding="utf-8")
     for plotted in re.findall(r"\(figures/(\w+)\.svg\)", page()):
         if (ROOT / "results" / plotted).is_dir():
-            (PAGE.parent / f"figures/{plotted}.svg").write_text(draw(sweep_panels(arms(plotted))), encoding="utf-8")
+            (PAGE.parent / f"figures/{plotted}.svg").write_text(draw(panels(plotted)), encoding="utf-8")

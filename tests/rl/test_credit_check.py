@@ -3,7 +3,7 @@ from torch import nan, tensor
 
 from rewards.labellers.exact import BUILT_IN
 from rl import Reward, RewardConfig
-from rl.credit_check import ranked_pairs, step_means
+from rl.credit_check import first_error_reward, ranked_pairs, step_means
 from rl.evaluation import PolicyAnswers, accuracy_by_steps, verdict_rows
 from stepward import Problem
 from stepward.generation.generator import Sample
@@ -15,6 +15,11 @@ from tests.rl.test_trainer import curves, scripted, trainer_for
 def test_a_steps_advantage_is_the_mean_over_its_tokens():
     values, ends = tensor([[1.0, 3, 5, 0, 1], [2, 4, 0, 0, 0]]), tensor([[1, 4], [1, 0]])
     assert step_means(values, ends)[ends > 0].tolist() == [2, 2, 3]
+
+
+def test_the_stand_in_for_a_perfect_prm_charges_the_first_error_alone():
+    texts = "10+2=12\n12+1=14\nAnswer: 14", "10+2=12\n12+1=13\nAnswer: 13"
+    assert [first_error_reward(solution(text, "10+2+1", "13")) for text in texts] == [[0, -1, 0], [0, 0, 0]]
 
 
 def test_steps_are_compared_only_within_their_problem():
