@@ -55,13 +55,11 @@ evaluate:
   probe_limit: 50
 
 select:
-  strategies: [cot, majority, prm, weighted, calibrated, beam, oracle]
+  strategies: [cot, majority, prm, weighted, calibrated, oracle]
   num_problems: 128
   aggregate: min
   compare_aggregates: [mean, product]
   choose_on_validation: true
-  prefix_cache_tokens: 60000
-  beam: {width: 2, curve: false}
 
 ppo:
   total_episodes: 768
