@@ -1,5 +1,5 @@
 # SmolLM2-135M learns on generated deduction problems, on two CPU cores. It needs no other file.
-# To test it on ProntoQA as well, pass --data.test FILE.
+# To test it on ProntoQA as well, pass --data.test FILE. At this size PPO has shown no gain: see docs/results.md.
 data:
   train: logic
   test: logic
@@ -9,7 +9,7 @@ data:
     max_hops: 4
     max_test_hops: 6
     distractors: 4
-    verdict_step: true
+    verdict_step: true  # without it, so small a model guesses the answer even after a right proof
   validation_limit: 100
   test_limit: 500
 
