@@ -110,20 +110,17 @@ def strategies(run: Path) -> dict[str, Arm]:
 
 
 def table(name: str, columns: list[str]) -> str:
-    if seeds := list(map(strategies, _runs(name))):
-        first, rows = (
-            "Strategy",
-            [
-                [
-                    f"`{strategy}`",
-                    *("; ".join(STRATEGY_COLUMNS[column](own[strategy]) for own in seeds) for column in columns),
-                ]
-                for strategy in seeds[0]
-            ],
-        )
+    seeds = list(map(strategies, _runs(name)))
+
+    def of_each_seed(strategy: str, column: str) -> str:
+        return "; ".join(STRATEGY_COLUMNS[column](own[strategy]) for own in seeds)
+
+    if seeds:
+        rows = [[f"`{strategy}`", *(of_each_seed(strategy, column) for column in columns)] for strategy in seeds[0]]
     else:
-        first, rows = "Arm", [[arm["label"], *(COLUMNS[column](arm) for column in columns)] for arm in arms(name)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [[first, *columns], ["---"] * (1 + len(columns)), *rows])
+        rows = [[arm["label"], *(COLUMNS[column](arm) for column in columns)] for arm in arms(name)]
+    header = ["Strategy" if seeds else "Arm", *columns]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
 def panels(name: str) -> list[Panel]:
