@@ -27,33 +27,29 @@ def test_steps_are_compared_only_within_their_problem():
     assert ranked_pairs(scores, labels).tolist() == [1.5, 3]
 
 
-@pytest.mark.parametrize(("doubted", "expected"), [("10+2=13", 1), ("10+2=12", 0)])
-def test_the_curve_shows_whether_the_wrong_step_is_blamed(tmp_path, doubted, expected):
-    characters, reward = scratch_tokenizer(), Reward(RewardConfig(orm_weight=0), ByText({doubted: 0}, default=1))
+def first_update(tmp_path, prm, texts):
+    """The metrics of an update whose eight responses to 10+2 are these texts, repeated."""
+    characters, reward = scratch_tokenizer(), Reward(RewardConfig(orm_weight=0), prm)
     model = random_model(vocab_size=len(characters), eos_token_id=characters.eos_token_id)
     trainer = trainer_for(tmp_path, model, reward, characters, total_episodes=8, kl_coef=0)
-    texts = ["10+2=12", "10+2=13"]
     drawn = scripted(
         trainer, [[*characters.encode(t, add_special_tokens=False), characters.eos_token_id] for t in texts]
     )
     samples = [Sample(solution(t, "10+2", "12"), s.prompt, s.completion) for t, s in zip(texts, drawn, strict=True)]
-    trainer.roll_out = lambda _: samples * 4
+    trainer.roll_out = lambda _: samples * (8 // len(texts))
     trainer.train()
-    assert curves(tmp_path)[0]["policy/advantage_roc_auc"] == expected
+    return curves(tmp_path)[0]
+
+
+@pytest.mark.parametrize(("doubted", "expected"), [("10+2=13", 1), ("10+2=12", 0)])
+def test_the_curve_shows_whether_the_wrong_step_is_blamed(tmp_path, doubted, expected):
+    metrics = first_update(tmp_path, ByText({doubted: 0}, default=1), ["10+2=12", "10+2=13"])
+    assert metrics["policy/advantage_roc_auc"] == expected
 
 
 def test_the_curve_of_valid_proofs_leaves_out_a_right_answer_after_a_wrong_step(tmp_path):
-    characters, reward = scratch_tokenizer(), Reward(RewardConfig(orm_weight=0), ByText({}, default=1))
-    model = random_model(vocab_size=len(characters), eos_token_id=characters.eos_token_id)
-    trainer = trainer_for(tmp_path, model, reward, characters, total_episodes=8, kl_coef=0)
-    texts = ["10+2=12\nAnswer: 12", *["10+2=13\nAnswer: 12"] * 3]
-    drawn = scripted(
-        trainer, [[*characters.encode(t, add_special_tokens=False), characters.eos_token_id] for t in texts]
-    )
-    samples = [Sample(solution(t, "10+2", "12"), s.prompt, s.completion) for t, s in zip(texts, drawn, strict=True)]
-    trainer.roll_out = lambda _: samples * 2
-    trainer.train()
-    assert (curves(tmp_path)[0]["accuracy"], curves(tmp_path)[0]["valid_proofs"]) == (1, 0.25)
+    metrics = first_update(tmp_path, ByText({}, default=1), ["10+2=12\nAnswer: 12", *["10+2=13\nAnswer: 12"] * 3])
+    assert (metrics["accuracy"], metrics["valid_proofs"]) == (1, 0.25)
 
 
 def test_accuracy_is_broken_down_by_the_length_of_the_worked_solution():
