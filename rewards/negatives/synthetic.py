@@ -37,6 +37,11 @@ def synthetic_negatives(
     return synthetic + wrong_operation_negatives(solutions, round(config.wrong_operation * len(solutions)), seed)
 
 
+def most_negatives(config: LabelConfig) -> float:
+    """How many synthetic negatives a solution gets on average, if every kind can be made."""
+    return float(sum(getattr(config, kind) for kind in (*_STEP_KINDS, "wrong_operation", "bare_answers")))
+
+
 def with_step(solution: Solution, index: int, text: str, kind: str) -> LabelledSolution:
     """The steps before `index`, then `text` labelled 0. The others are unlabelled, so that they count only once."""
     synthetic = ending_in(solution, index, text)

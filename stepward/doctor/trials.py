@@ -203,7 +203,7 @@ def _ppo(load: Workload) -> Trial:
         small["label.labeller"] = "arithmetic"
 
     updates, saves = schedule.updates, ceil(schedule.updates / ppo.save_steps)
-    more_tests = sum(map(len, splits.more_tests.values()))
+    tests = sum(map(len, {splits.test, *splits.more_tests.values()}))  # data.more_tests may name data.test again
     refreshes = (updates - 1) // ppo.refresh_steps if ppo.refresh_steps else 0
     calls = [
         Calls("sampling", local, updates * (ppo.max_num_gen_batches if ppo.filter_groups else 1)),
@@ -213,7 +213,7 @@ def _ppo(load: Workload) -> Trial:
         Calls("step", 1, updates * ppo.num_ppo_epochs * local / minibatch),
         Calls("checkpoint", 1, saves),
         load.share("sampling", len(splits.validation), saves + 1),
-        load.share("sampling", 2 * 3 * (len(splits.test) + more_tests)),  # sampled and greedy
+        load.share("sampling", 2 * 3 * tests),  # sampled and greedy
         load.share("sampling", min(len(splits.validation), 100) * ppo.num_generations + ppo.alarm_window),
         Calls("refresh", ppo.refresh_episodes, refreshes),
         load.share("sampling", ppo.refresh_episodes * (1 + load.rollouts / 2), refreshes),

@@ -8,6 +8,7 @@ import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from rewards.labellers.files import file_labels
+from rewards.negatives.synthetic import most_negatives
 from stepward.config import SupervisedConfig
 from stepward.doctor.filler import STEPS
 from stepward.generation.prompts import encode_prompt
@@ -105,17 +106,7 @@ class Workload:
 
     @property
     def negatives(self) -> float:
-        """The most synthetic negatives for a solution."""
-        label = self.run.config.label
-        kinds = (
-            label.off_topic,
-            label.changed_number,
-            label.changed_word,
-            label.repeated,
-            label.empty,
-            label.early_answer,
-        )
-        return sum(kinds) + label.wrong_operation + label.bare_answers
+        return most_negatives(self.run.config.label)
 
     @property
     def rollouts(self) -> int:
