@@ -149,4 +149,4 @@ def test_the_tables_of_results_are_those_of_the_committed_runs():
         "Run `python scripts/write_results.py`."
     )
     shown = re.findall(r"<!-- table of results/(\w+):", write_results.page())
-    assert sorted(shown) == sorted(folder.name for folder in (write_results.ROOT / "results").iterdir())
+    assert sorted(shown) == sorted(folder.name for folder in write_results.RESULTS.iterdir())
