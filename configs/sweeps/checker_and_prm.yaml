@@ -11,4 +11,5 @@ cells:
     config: tiny_long
     reward.shaping: clip
     label: {labeller: rollout, rollout: search, num_rollouts: 8, check_negatives: false}  # 4 would all fail too often
+    prm.max_steps: 4500  # after 1,800 the PRM has hardly begun to spot a slip in such noisy labels
 seeds: [0, 1, 2, 3, 4]
