@@ -4,6 +4,7 @@ Position t is the choice of response token t, and its value is the one before th
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -22,6 +23,17 @@ def compute_advantages(rollouts: Rollouts, config: PPOConfig, all_reduce: AllRed
     old = rollouts.predictions
     predicted = old.is_response, old.logprobs, old.reference_logprobs, old.values
     return Experience(rollouts.episodes, *predicted, advantages, returns, old.importance_weights)
+
+
+def with_scale(config: PPOConfig, has_step_rewards: bool) -> PPOConfig:
+    """The config with GRPO's scale "auto" decided.
+
+    Once a group has no wrong step, only the reward models' noise tells its responses apart. The group's own standard
+    deviation would make that noise as loud as a real error, and the policy would learn to exploit it.
+    """
+    if config.advantages != "grpo" or config.scale_rewards != "auto":
+        return config
+    return replace(config, scale_rewards="batch" if has_step_rewards else "group")
 
 
 def gae(rewards: Tensor, values: Tensor, is_response: Tensor, gamma: float, lam: float) -> tuple[Tensor, Tensor]:

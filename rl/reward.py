@@ -62,6 +62,10 @@ class Reward:
             if getattr(self, kind) is None:
                 raise InputError(f"reward.{kind}_weight is above 0. Pass a {kind}, or set the weight to 0.")
 
+    @property
+    def has_step_rewards(self) -> bool:
+        return bool(self.config.prm_weight) or self.step_function is not None
+
     def __call__(
         self, solutions: Sequence[Solution], progress: float = 0, all_reduce: AllReduce = no_reduce
     ) -> RewardComponents:

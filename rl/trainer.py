@@ -28,7 +28,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainerState,
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.models import RewardModel
 from rl.actor_critic import ActorCritic, logit_chunks, prepare_policy
-from rl.advantages import compute_advantages
+from rl.advantages import compute_advantages, with_scale
 from rl.alarms import Alarm
 from rl.arguments import training_arguments
 from rl.checkpoints import load_weights, save_critic
@@ -108,6 +108,7 @@ class PPOTrainer(ResumableTrainer):
         if config.filter_groups:
             require_verdicts(verifier, train_dataset, "ppo.filter_groups")
         sampling, dtype = sampling or SamplingConfig(), compute_dtype(precision)
+        config = with_scale(config, reward.has_step_rewards)
         self.config, self.reward, self.refresher, self.exact = config, reward, refresher, exact
         self.schedule = BatchSchedule(config, train_dataset, distributed_state().num_processes, seed)
         self.decoding = Decoding(config.temperature or sampling.temperature)

@@ -82,7 +82,12 @@ EQUIVALENTS = (
     _row("ppo.gamma", "", "algorithm.gamma"),
     _row("ppo.lam", "", "algorithm.lam"),
     _row("ppo.loss_type", "loss_type", "actor.loss_agg_mode", "It is dapo, grpo or dr_grpo."),
-    _row("ppo.scale_rewards", "scale_rewards", "algorithm.norm_adv_by_std_in_grpo", "It is group, batch or none."),
+    _row(
+        "ppo.scale_rewards",
+        "scale_rewards",
+        "algorithm.norm_adv_by_std_in_grpo",
+        "With step rewards the default is batch.",
+    ),
     _row("ppo.save_steps", "save_steps eval_steps", "trainer.save_freq trainer.test_freq", "It counts updates."),
     _row("ppo.save_total_limit", "save_total_limit", "trainer.max_actor_ckpt_to_keep"),
     _row("ppo.num_sample_generations", "log_completions", "trainer.log_val_generations", "It counts tables in a run."),

@@ -13,7 +13,19 @@ from rl.dynamic_sampling import filter_groups
 from stepward import InputError, Problem
 from stepward.generation.generator import Sample
 from tests.parts import random_model, solution
-from tests.rl.test_trainer import CONFIG, RAW, TOKENIZER, Digits, curves, experience_of, scripted, trainer_for
+from tests.rl.test_trainer import (
+    CONFIG,
+    EOS,
+    RAW,
+    TOKENIZER,
+    A,
+    B,
+    Digits,
+    curves,
+    experience_of,
+    scripted,
+    trainer_for,
+)
 
 REWARDS = [0.0, 1.0, 0.25, 1.0, 0.5, 0.5, 0.5, 0.5, 0.0, -1.0, 0.0, 0.0]  # three groups, of which one is a tie
 
@@ -103,6 +115,23 @@ def test_equal_totals_do_not_blow_up_the_advantages(scale):
     rewards, mask = tensor([[-1, 0, 0.0], [0, 0, -1]]), torch.ones(2, 3, dtype=torch.bool)
     advantages, _ = group_relative(rewards, mask, size=2, gamma=1, scale=scale)
     assert_close(advantages, tensor([[0, 1, 1], [0, -1, -1]]) * 0.5**0.5, atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize(("scale", "expected"), [("auto", 0.01), ("group", 0.7)])
+@pytest.mark.parametrize("source", ["prm", "step_function"])
+def test_with_step_rewards_a_group_that_differs_only_by_noise_stays_quiet(tmp_path, source, scale, expected):
+    earned = {"a": 1.0, "b": 0.0, "aa": 1.0, "bb": 0.993}
+
+    class Scorer:
+        def score(self, questions, solutions):
+            return [[earned[step] for step in steps] for steps in solutions]
+
+    reward = Reward(RAW, Scorer())
+    if source == "step_function":
+        reward = Reward(replace(RAW, prm_weight=0), step_function=lambda own: [earned[own.text]])
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, advantages="grpo", scale_rewards=scale)
+    samples = scripted(trainer, [[A, EOS], [B, EOS], [A, A, EOS], [B, B, EOS]])
+    assert experience_of(trainer, samples).advantages[2, 0] == pytest.approx(expected, abs=0.02)
 
 
 def batches(*answers):
