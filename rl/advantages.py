@@ -28,12 +28,12 @@ def compute_advantages(rollouts: Rollouts, config: PPOConfig, all_reduce: AllRed
 def with_scale(config: PPOConfig, has_step_rewards: bool) -> PPOConfig:
     """The config with GRPO's scale "auto" decided.
 
-    Once a group has no wrong step, only the reward models' noise tells its responses apart. The group's own standard
+    Once a group or a batch has no wrong step, only the reward models' noise tells its responses apart. Its standard
     deviation would make that noise as loud as a real error, and the policy would learn to exploit it.
     """
     if config.advantages != "grpo" or config.scale_rewards != "auto":
         return config
-    return replace(config, scale_rewards="batch" if has_step_rewards else "group")
+    return replace(config, scale_rewards="none" if has_step_rewards else "group")
 
 
 def gae(rewards: Tensor, values: Tensor, is_response: Tensor, gamma: float, lam: float) -> tuple[Tensor, Tensor]:
@@ -75,7 +75,7 @@ def group_relative(
     returns = _padded_returns(rewards, is_response, gamma)
     groups = returns.unflatten(0, (-1, size))
     advantages = groups - groups.mean(1, keepdim=True)
-    if scale == "group":
+    if scale in ("auto", "group"):
         advantages = advantages / (groups.std(1, keepdim=True).amax(2, keepdim=True) + _EPSILON)
     elif scale == "batch":
         of_totals = masked_variance(returns[:, 0], is_response[:, 0], all_reduce)

@@ -27,7 +27,7 @@ def collect(source: Path, name: str, label: str = "") -> None:
 
 
 def runs(name: str, label: str = "") -> list[Path]:
-    return sorted(_folder(name, label).glob("seed-*"))
+    return sorted(_folder(name, label).glob("seed-*"), key=seed)
 
 
 def seed(run: Path) -> int:

@@ -60,9 +60,10 @@ def _configs(name: str) -> dict[str, list[dict[str, Curve]]]:
 
 
 def _mean_curve(seeds: list[Curve]) -> Curve:
+    by_budget = [{row["n"]: row for row in curve} for curve in seeds]
     return [
-        {"n": rows[0]["n"], **{key: fmean(row[key] for row in rows) for key in ("accuracy", "tokens")}}
-        for rows in zip(*seeds, strict=True)
+        {"n": n, **{key: fmean(rows[n][key] for rows in by_budget) for key in ("accuracy", "tokens")}}
+        for n in by_budget[0]
     ]
 
 

@@ -86,7 +86,7 @@ EQUIVALENTS = (
         "ppo.scale_rewards",
         "scale_rewards",
         "algorithm.norm_adv_by_std_in_grpo",
-        "With step rewards the default is batch.",
+        "With step rewards the default is none.",
     ),
     _row("ppo.save_steps", "save_steps eval_steps", "trainer.save_freq trainer.test_freq", "It counts updates."),
     _row("ppo.save_total_limit", "save_total_limit", "trainer.max_actor_ckpt_to_keep"),

@@ -110,7 +110,7 @@ class PPOConfig:
     advantages: Literal[EstimatorWithCritic, EstimatorWithoutCritic] = "gae"
     """The estimator: GAE with a critic, or with none, leave-one-out ("group", as RLOO) or GRPO."""
     scale_rewards: Literal["auto", "group", "batch", "none"] = field(default="auto", kw_only=True)
-    """Whose standard deviation divides GRPO's advantages. "auto" is "batch" with step rewards, and else "group"."""
+    """Whose standard deviation divides GRPO's advantages. "auto" is "none" with step rewards, and else "group"."""
     loss_type: Literal["dapo", "grpo", "dr_grpo"] = field(default="dapo", kw_only=True)
     """Average the loss over all tokens, within each response first, or over response_length for each response."""
     filter_groups: bool = field(default=False, kw_only=True)
@@ -225,7 +225,7 @@ class PPOConfig:
             "ppo.filter_groups compares the responses to one problem. Set ppo.num_generations to 2 or more.",
         )
         yield (
-            self.scale_rewards in ("batch", "none") and self.advantages != "grpo",
+            self.scale_rewards in ("batch", "none") and self.advantages != "grpo",  # stored configs may say "group"
             f'{estimator}, which is whitened and does not read ppo.scale_rewards. Set ppo.advantages to "grpo".',
         )
         yield (

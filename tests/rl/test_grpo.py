@@ -117,10 +117,10 @@ def test_equal_totals_do_not_blow_up_the_advantages(scale):
     assert_close(advantages, tensor([[0, 1, 1], [0, -1, -1]]) * 0.5**0.5, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize(("scale", "expected"), [("auto", 0.01), ("group", 0.7)])
+@pytest.mark.parametrize(("scale", "expected"), [("auto", 0.0035), ("group", 0.693), ("batch", 0.693)])
 @pytest.mark.parametrize("source", ["prm", "step_function"])
-def test_with_step_rewards_a_group_that_differs_only_by_noise_stays_quiet(tmp_path, source, scale, expected):
-    earned = {"a": 1.0, "b": 0.0, "aa": 1.0, "bb": 0.993}
+def test_with_step_rewards_responses_that_differ_only_by_noise_stay_quiet(tmp_path, source, scale, expected):
+    earned = {"a": 1.0, "b": 0.993}
 
     class Scorer:
         def score(self, questions, solutions):
@@ -130,8 +130,8 @@ def test_with_step_rewards_a_group_that_differs_only_by_noise_stays_quiet(tmp_pa
     if source == "step_function":
         reward = Reward(replace(RAW, prm_weight=0), step_function=lambda own: [earned[own.text]])
     trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, advantages="grpo", scale_rewards=scale)
-    samples = scripted(trainer, [[A, EOS], [B, EOS], [A, A, EOS], [B, B, EOS]])
-    assert experience_of(trainer, samples).advantages[2, 0] == pytest.approx(expected, abs=0.02)
+    samples = scripted(trainer, [[A, EOS], [B, EOS]])
+    assert experience_of(trainer, samples).advantages[0, 0] == pytest.approx(expected, abs=1e-3)
 
 
 def batches(*answers):
