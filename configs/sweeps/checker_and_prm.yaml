@@ -10,6 +10,7 @@ cells:
   - name: long by checker + PRM
     config: tiny_long
     reward.shaping: clip
+    reward.prm_schedule: [1, 0, 0]  # its labels say what helps the starting policy, and mislead a better one
     label: {labeller: rollout, rollout: search, num_rollouts: 8, check_negatives: false}  # 4 would all fail too often
     prm.max_steps: 4500  # after 1,800 the PRM has hardly begun to spot a slip in such noisy labels
 seeds: [0, 1, 2, 3, 4]
