@@ -20,7 +20,7 @@ def table(name: str, columns: list[str]) -> list[list[str]]:
     rows = [["Config", "Strategy", *columns]]
     for config, seeds in _configs(name).items():
         for strategy in STRATEGIES:
-            means = {row["n"]: row for row in _mean_curve([own[strategy] for own in seeds])}
+            means = _means(seeds, strategy)
             cells = [f"{means[n]['accuracy']:.1%}, {means[n]['tokens']:,.0f} tokens" for n in budgets]
             rows.append([f"`{config}`", f"`{strategy}`", *cells])
         leads = [[lead_at_equal_tokens(own["mcts"], own["beam"], n) for own in seeds] for n in budgets]
@@ -30,7 +30,7 @@ def table(name: str, columns: list[str]) -> list[list[str]]:
 
 def panels(name: str) -> list[Panel]:
     def line(strategy: str, seeds: list[dict[str, Curve]]) -> Line:
-        means = _mean_curve([own[strategy] for own in seeds])
+        means = _means(seeds, strategy).values()
         return Line(strategy, [row["tokens"] for row in means], [row["accuracy"] for row in means])
 
     return [
@@ -46,7 +46,7 @@ def panels(name: str) -> list[Panel]:
 
 
 def lead_at_equal_tokens(curve: Curve, other: Curve, n: int) -> float | None:
-    """Over the other curve, which is a straight line between its rows in log tokens. None beyond its ends."""
+    """The lead in accuracy at n over the other curve, which is interpolated in log tokens. It is None past its ends."""
     (row,) = (row for row in curve if row["n"] == n)
     tokens, accuracies = zip(*sorted((own["tokens"], own["accuracy"]) for own in other), strict=True)
     if not tokens[0] <= row["tokens"] <= tokens[-1]:
@@ -59,12 +59,10 @@ def _configs(name: str) -> dict[str, list[dict[str, Curve]]]:
     return {config: [curves(summary(run)["selection"]) for run in runs(name, config)] for config in configs}
 
 
-def _mean_curve(seeds: list[Curve]) -> Curve:
-    by_budget = [{row["n"]: row for row in curve} for curve in seeds]
-    return [
-        {"n": n, **{key: fmean(rows[n][key] for rows in by_budget) for key in ("accuracy", "tokens")}}
-        for n in by_budget[0]
-    ]
+def _means(seeds: list[dict[str, Curve]], strategy: str) -> dict[int, dict[str, float]]:
+    """A strategy's mean accuracy and tokens over the seeds, by n."""
+    by_budget = [{row["n"]: row for row in own[strategy]} for own in seeds]
+    return {n: {key: fmean(rows[n][key] for rows in by_budget) for key in ("accuracy", "tokens")} for n in by_budget[0]}
 
 
 def _each_seed(leads: list[float | None]) -> str:

@@ -14,7 +14,7 @@ Row = dict[str, Any]  # of `selection` in summary.json, with its `lead` over maj
 
 COLUMNS: dict[str, Callable[[Row], str]] = {
     "n": lambda row: str(row["n"]),
-    "Accuracy": lambda row: with_interval(row),
+    "Accuracy": with_interval,
     "Generated tokens": lambda row: f"{row['tokens']:,.0f}",
     "Tokens that the PRM read": lambda row: f"{row['reward_tokens']:,.0f}",
     "Points over a vote that costs as much": lambda row: _difference(row["lead"]) if row["lead"] else "",

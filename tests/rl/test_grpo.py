@@ -12,7 +12,7 @@ from rl.advantages import group_relative
 from rl.dynamic_sampling import filter_groups
 from stepward import InputError, Problem
 from stepward.generation.generator import Sample
-from tests.parts import random_model, solution
+from tests.parts import ByText, random_model, solution
 from tests.rl.test_trainer import (
     CONFIG,
     EOS,
@@ -119,14 +119,9 @@ def test_equal_totals_do_not_blow_up_the_advantages(scale):
 
 @pytest.mark.parametrize(("scale", "expected"), [("auto", 0.0035), ("group", 0.693), ("batch", 0.693)])
 @pytest.mark.parametrize("source", ["prm", "step_function"])
-def test_with_step_rewards_responses_that_differ_only_by_noise_stay_quiet(tmp_path, source, scale, expected):
+def test_by_default_noise_in_step_rewards_is_not_scaled_up(tmp_path, source, scale, expected):
     earned = {"a": 1.0, "b": 0.993}
-
-    class Scorer:
-        def score(self, questions, solutions):
-            return [[earned[step] for step in steps] for steps in solutions]
-
-    reward = Reward(RAW, Scorer())
+    reward = Reward(RAW, ByText(earned))
     if source == "step_function":
         reward = Reward(replace(RAW, prm_weight=0), step_function=lambda own: [earned[own.text]])
     trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, advantages="grpo", scale_rewards=scale)
