@@ -20,6 +20,7 @@ from stepward.runtime.resume_cache import resume_cached
 from stepward.runtime.seeds import derive_seed
 
 Found = TypeVar("Found")
+StepScores = dict[Solution, list[float] | None]
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class ScoringSampler:
     def run_batched(self, searches: Sequence[Search[Found]]) -> list[Found]:
         """Run searches side by side, so that a round is one call of the generator and one of each reward model."""
         found: dict[int, Found] = {}
+        scored: StepScores = {}  # a search draws most steps many times, and the PRM reads each once
         asked = {index: next(search) for index, search in enumerate(searches)}
         with progress_bar(self.desc, len(searches), "search") as bar, prefix_caching(self.prefix_cache_tokens):
             for number in count(1):
@@ -99,7 +101,7 @@ class ScoringSampler:
                     break
                 # The seed changes by round, or a step that is asked for again would come out the same.
                 tasks = [task for own in asked.values() for task in own]
-                samples = iter(self._sample(tasks, 1, derive_seed(self.seed, number)))
+                samples = iter(self._sample(tasks, 1, derive_seed(self.seed, number), scored=scored))
                 for index, own in list(asked.items()):
                     try:
                         asked[index] = searches[index].send(list(islice(samples, len(own))))
@@ -111,14 +113,22 @@ class ScoringSampler:
         return [found[index] for index in range(len(searches))]
 
     def _sample(
-        self, tasks: Sequence[Task | Problem], n: int, seed: int, desc: str | None = None
+        self,
+        tasks: Sequence[Task | Problem],
+        n: int,
+        seed: int,
+        desc: str | None = None,
+        scored: StepScores | None = None,
     ) -> list[ScoredSolution]:
         times = [time.monotonic()]
         groups = self.generator.solve(tasks, n, self.decoding, seed, desc and f"{desc}: sampling")
         attempts = [attempt for group in groups for attempt in group]
         solutions = [attempt.solution for attempt in attempts]
         times.append(time.monotonic())
-        processes = score_solutions("prm", self.prm, solutions, desc)
+        scored = {} if scored is None else scored
+        new = [solution for solution in dict.fromkeys(solutions) if solution not in scored]
+        scored.update(zip(new, score_solutions("prm", self.prm, new, desc), strict=True))
+        processes = [scored[solution] for solution in solutions]
         times.append(time.monotonic())
         outcomes = score_solutions("orm", self.orm, solutions, desc)
         times.append(time.monotonic())

@@ -88,12 +88,12 @@ def _branch(tasks: Mapping[Task, int], accept: float | None) -> Search[list[Scor
     if accept is None:
         return (yield [task for task, count in tasks.items() for _ in range(count)])
     firsts = yield list(tasks)
-    doubted = [task for task, first in zip(tasks, firsts, strict=True) if not is_accepted_step(first, accept)]
+    doubted = [task for task, first in zip(tasks, firsts, strict=True) if not _is_accepted_step(first, accept)]
     others = [task for task in doubted for _ in range(tasks[task] - 1)]
     return [*firsts, *(yield others)] if others else firsts
 
 
-def is_accepted_step(child: ScoredSolution, accept: float | None) -> bool:
+def _is_accepted_step(child: ScoredSolution, accept: float | None) -> bool:
     """Whether the newest step scores high, and is no dead end."""
     leads_on = child.paused or child.solution.answer is not None
     return accept is not None and leads_on and aggregate(child.step_scores or (), "last") >= accept

@@ -4,7 +4,7 @@ As in rStar-Math (arXiv:2501.04519), a step's score counts as its first visit. I
 ways, both to save tokens:
 
 - A simulation samples one step and backs up its score. There is no rollout to a finished solution.
-- A node has no fixed number of children. Sampling another is an action beside them, with a bound of its own.
+- A node has no fixed number of children. A simulation expands the node of its path where a new step can gain most.
 
 A search with budget n samples at most n times as many steps as its tree is deep, which is what n solutions have.
 """
@@ -15,11 +15,13 @@ from dataclasses import replace
 
 from selection.pool import search_budgets
 from selection.sampling import ByBudget, ScoredSolution, ScoringSampler, Search
-from selection.search.beam import best_finished, is_accepted_solution, is_accepted_step
+from selection.search.beam import best_finished, is_accepted_solution
 from selection.search.tree import Node, flattened
 from stepward.config.selection import SelectConfig
 from stepward.generation.generator import Task
 from stepward.records import Problem
+
+_URGENT = 0.1  # the gain above which a step is sampled again before the path has reached an answer
 
 
 def mcts_search(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
@@ -30,39 +32,45 @@ def mcts_search(sampler: ScoringSampler, problems: Sequence[Problem], config: Se
 def mcts(problem: Problem, n: int, config: SelectConfig) -> Search[ScoredSolution]:
     root = frontier = Node()  # the frontier is the best of the deepest nodes
     samples: list[ScoredSolution] = []
+    exploration = config.mcts.exploration
     while (has_budget := len(samples) < n * frontier.depth) or not frontier.is_finished:
         # With no budget left the search must go deeper, which brings it n more steps.
-        node = select(root, config.mcts.exploration, config.beam.accept) if has_budget else frontier
+        node = to_expand(select(root, exploration), exploration) if has_budget else frontier
         begun = node.sample.solution.text if node.sample else ""
         (sample,) = yield [Task(problem, begun, one_step=node.depth + 1 < config.beam.max_steps)]
         samples.append(sample)
-        frontier = max(frontier, node.add(sample, config.beam.aggregate), key=lambda own: (own.depth, own.score))
+        child = node.add(sample, config.beam.aggregate)
+        frontier = max(frontier, child, key=lambda own: (own.depth, own.score, own.step_score))
         if not sample.paused and is_accepted_solution(sample, config.beam.accept):
             break
     best = best_finished(samples, config.aggregate)
     return replace(best, tree=flattened(root, best))
 
 
-def select(node: Node, exploration: float, accept: float | None) -> Node:
-    """Go down by the highest upper confidence bound, to the node from which to sample a step."""
-    while children := [child for child in node.children.values() if not child.is_finished]:
-        bounds = [upper_bound(child.value, child.visits, node.visits, exploration) for child in children]
-        if upper_bound(worth_of_sampling(node, accept), node.expansions + 1, node.visits, exploration) > max(bounds):
-            break
-        node = children[bounds.index(max(bounds))]
-    return node
+def select(root: Node, exploration: float) -> list[Node]:
+    """The path from the root to a leaf, by the highest upper confidence bound. A tie goes to the better step."""
+    path = [root]
+    while children := path[-1].children.values():
+        path.append(max(children, key=lambda own: (upper_bound(own, path[-1].visits, exploration), own.step_score)))
+    return path
 
 
-def worth_of_sampling(node: Node, accept: float | None) -> float:
-    """The value of one more next step. It falls with each one sampled, since the next is less likely to be new.
+def upper_bound(node: Node, parent_visits: int, exploration: float) -> float:
+    return node.value + exploration * math.sqrt(math.log(parent_visits) / node.visits)
 
-    It is 0 beside a step that the PRM accepts. Otherwise one hard step, whose failures lower the value of the whole
-    path, would have every sure step above it sampled again.
+
+def to_expand(path: Sequence[Node], exploration: float) -> Node:
+    """The node of the path from which to sample a next step."""
+    *inner, leaf = path
+    if leaf.is_finished:
+        return max(inner, key=lambda node: gain(node, exploration))
+    return next((node for node in inner if gain(node) > _URGENT), leaf)
+
+
+def gain(node: Node, exploration: float = 0.0) -> float:
+    """What the best next step lacks to a score of 1, divided by the samples that have failed to beat it.
+
+    It reads the steps' own scores. A prefix's score or value would blame every step of a path for one doubtful step.
+    Exploration doubts even a step that the PRM is sure of, since the PRM may be wrong.
     """
-    if any(child.sample and is_accepted_step(child.sample, accept) for child in node.children.values()):
-        return 0.0
-    return node.score / math.sqrt(node.expansions + 1)
-
-
-def upper_bound(value: float, visits: int, parent_visits: int, exploration: float) -> float:
-    return value + exploration * math.sqrt(math.log(parent_visits) / visits)
+    return (1 - max(child.step_score for child in node.children.values()) + exploration) / node.expansions

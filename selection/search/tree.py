@@ -16,6 +16,7 @@ class Node:
     parent: "Node | None" = None
     depth: int = 0
     score: float = 1.0  # the PRM's for the whole prefix
+    step_score: float = 1.0  # the PRM's for this step alone
     visits: int = 0  # samples of this step and of all below it
     total: float = 0.0  # of those samples' scores
     expansions: int = 0  # next steps that were sampled, equal ones too
@@ -35,10 +36,12 @@ class Node:
 
     def add(self, sample: ScoredSolution, how: Aggregate) -> "Node":
         """Enter a sampled next step, and back its score up to the root. Equal steps share a node."""
+        scores = sample.step_scores or ()
         is_dead_end = not sample.paused and sample.solution.answer is None
-        score = 0.0 if is_dead_end else aggregate(sample.step_scores or (), how)
+        score = 0.0 if is_dead_end else aggregate(scores, how)
+        step_score = 0.0 if is_dead_end else min(scores[len(self.steps) :], default=1.0)
         child = self.children.setdefault(
-            (sample.solution.steps, sample.paused), Node(sample, self, self.depth + 1, score)
+            (sample.solution.steps, sample.paused), Node(sample, self, self.depth + 1, score, step_score)
         )
         self.expansions += 1
         for node in child.ancestry():

@@ -60,8 +60,8 @@ class BeamConfig:
 class MCTSConfig:
     """Monte Carlo tree search. It also follows aggregate, accept, max_steps and curve of select.beam."""
 
-    exploration: NonNegative = 0.1
-    """The weight of the exploration term in the upper confidence bound. Higher tries more low-scoring steps."""
+    exploration: NonNegative = 0.05
+    """The weight of exploration. Higher follows more low-scoring steps, and samples more high-scoring ones again."""
 
 
 @dataclass

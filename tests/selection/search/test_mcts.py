@@ -19,28 +19,30 @@ def run(generator, prm, n, config, seed=0):
 
 
 def test_a_small_tree_by_hand():
-    # The PRM is wrong twice: it scores the bad step A 0.9, and the good step B 0.3. A prefix scores its lowest step.
-    # With N visits of the root, a child's bound is Q + 0.5 sqrt(ln N / visits). The bound of sampling at the root is
-    # 1 / sqrt(t) + 0.5 sqrt(ln N / t), where t is 1 more than the steps that were sampled there.
+    # The PRM is wrong twice: it scores the bad step A 0.9, and the good step B 0.6. A prefix scores its lowest step.
+    # With N visits of the root, a child's bound is Q + 0.2 sqrt(ln N / visits). At a node with k samples, the gain is
+    # (1 - its best step's score + 0.2) / k once the path has ended. Before that it lacks the 0.2, and must pass 0.1.
     #
-    #  N  bound of A          of B                of the root          samples       then: visits and Q
-    #  0                                                               A             A 1, 0.9
-    #  1  0.9 + 0 = 0.9                           0.71 + 0 = 0.71      A, Answer: 1  A 2, (0.9 + 0.1) / 2 = 0.5
-    #  2  0.5 + 0.29 = 0.79                       0.71 + 0.29 = 1.00   A again       A 3, 1.9 / 3 = 0.63
-    #  3  0.63 + 0.30 = 0.94                      0.58 + 0.30 = 0.88   A, Answer: 1  A 4, 2.0 / 4 = 0.5
-    #  4  0.5 + 0.29 = 0.79                       0.58 + 0.34 = 0.92   B             B 1, 0.3
-    #  5  0.5 + 0.32 = 0.82   0.3 + 0.63 = 0.93   0.5 + 0.32 = 0.82    B, Answer: 7  B 2, (0.3 + 0.3) / 2 = 0.3
+    #  N  bound of A    of B          path   gain at the root  at A or B     samples       then: visits and Q
+    #  0                                                                     A             A 1, 0.9
+    #  1  0.9                         A      0.1 / 1                         A, Answer: 1  A 2, (0.9 + 0.2) / 2 = 0.55
+    #  2  0.55 + 0.12                 A, 1   0.3 / 1           1 / 1         A, Answer: 1  A 3, 1.3 / 3 = 0.43
+    #  3  0.43 + 0.12                 A, 1   0.3 / 1           1 / 2         A, Answer: 1  A 4, 1.5 / 4 = 0.38
+    #  4  0.38 + 0.12                 A, 1   0.3 / 1           1 / 3         A, Answer: 1  A 5, 1.7 / 5 = 0.34
+    #  5  0.34 + 0.11                 A, 1   0.3 / 1           1 / 4         B             B 1, 0.6
+    #  6  0.34 + 0.12   0.6 + 0.27    B      0.1 / 2                         B, Answer: 7  B 2, (0.6 + 0.6) / 2 = 0.6
+    #  7  0.34 + 0.12   0.6 + 0.20    B, 7   0.3 / 2           0.3 / 1       B, Answer: 7  B 3, 0.6
     #
-    # That is 6 steps in a tree of depth 2, so a budget of n = 3 is spent. By the mean, 0.6 beats 0.5.
-    generator = in_turn({"": ["A\n", "A\n", "B\n"], "A\n": ["Answer: 1"] * 2, "B\n": ["Answer: 7"]})
-    prm = by_step({"A": 0.9, "B": 0.3, "Answer: 1": 0.1, "Answer: 7": 0.9})
-    found = run(generator, prm, 3, SelectConfig(mcts=MCTSConfig(exploration=0.5)))
-    assert [task.begun for (task,) in generator.calls] == ["", "A\n", "", "A\n", "", "B\n"]
+    # That is 8 steps in a tree of depth 2, so a budget of n = 4 is spent. By the mean, 0.75 beats 0.55.
+    generator = in_turn({"": ["A\n", "B\n"], "A\n": ["Answer: 1"] * 4, "B\n": ["Answer: 7"] * 2})
+    prm = by_step({"A": 0.9, "B": 0.6, "Answer: 1": 0.2, "Answer: 7": 0.9})
+    found = run(generator, prm, 4, SelectConfig(mcts=MCTSConfig(exploration=0.2)))
+    assert [task.begun for (task,) in generator.calls] == ["", *["A\n"] * 4, "", "B\n", "B\n"]
     assert [(node.depth, node.step, node.score, node.visits, node.value, node.chosen) for node in found.tree] == [
-        (1, "A", 0.9, 4, pytest.approx(0.5), False),
-        (2, "Answer: 1", 0.1, 2, pytest.approx(0.1), False),
-        (1, "B", 0.3, 2, pytest.approx(0.3), True),
-        (2, "Answer: 7", 0.9, 1, pytest.approx(0.3), True),
+        (1, "A", 0.9, 5, pytest.approx(0.34), False),
+        (2, "Answer: 1", 0.2, 4, pytest.approx(0.2), False),
+        (1, "B", 0.6, 3, pytest.approx(0.6), True),
+        (2, "Answer: 7", 0.9, 2, pytest.approx(0.6), True),
     ]
     assert (found.solution.text, found.tokens) == ("B\nAnswer: 7", generator.tokens)
 
@@ -55,13 +57,27 @@ def test_a_solution_that_the_prm_accepts_ends_the_search_and_a_dead_end_does_not
     assert found.solution.answer == "7"
 
 
-@pytest.mark.parametrize(("accept", "at_the_root"), [(0.95, 1), (None, 2)])
-def test_failures_below_an_accepted_step_do_not_have_it_sampled_again(accept, at_the_root):
-    generator = in_turn({"": ["A\n"] * 2, "A\n": ["Answer: 1", "Answer: 7", "Answer: 7"]})
-    prm = by_step({"A": 0.99, "Answer: 1": 0.0, "Answer: 7": 0.99})
-    found = run(generator, prm, 2, SelectConfig(beam=BeamConfig(accept=accept)))
-    assert [task.begun for (task,) in generator.calls].count("") == at_the_root
+def test_a_doubtful_step_is_sampled_again_before_the_search_builds_on_it():
+    generator = in_turn({"": ["slip\n", "slip\n", "A\n"], "A\n": ["Answer: 7"]})
+    found = run(generator, by_step({"slip": 0.6}, 0.99), 4, SelectConfig())
+    assert [task.begun for (task,) in generator.calls] == ["", "", "", "A\n"]
     assert found.solution.answer == "7"
+
+
+def test_the_budget_goes_to_the_weakest_step_and_not_to_the_sure_ones_after_it():
+    steps = {"": ["slip\n"] * 6 + ["A\n"], "slip\n": ["Answer: 1"] * 16, "A\n": ["Answer: 7"]}
+    generator = in_turn(steps)
+    found = run(generator, by_step({"slip": 0.65}, 0.99), 8, SelectConfig())
+    assert [task.begun for (task,) in generator.calls].count("slip\n") == 1
+    assert found.solution.answer == "7"
+
+
+def test_the_prm_reads_a_step_once_however_often_it_is_sampled():
+    read = []
+    prm = Judge(lambda question, steps: read.append(tuple(steps)) or [0.5] * len(steps))
+    generator = in_turn({"": ["A\n"] * 16, "A\n": ["Answer: 7"] * 16})
+    run(generator, prm, 8, SelectConfig())
+    assert (len(generator.calls), read) == (16, [("A",), ("A", "Answer: 7")])
 
 
 def test_exploration_still_recovers_from_a_wrong_step_that_the_prm_accepts():
