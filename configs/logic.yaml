@@ -2,15 +2,17 @@
 # To test it on ProntoQA as well, pass --data.test FILE. At this size PPO has shown no gain: see docs/results.md.
 data:
   train: logic
+  validation: logic
   test: logic
   more_tests: [logic]
   logic:
     count: 3000
     max_hops: 4
     max_test_hops: 6
+    validation_hops: 5  # as in ProntoQA, since a strategy that is chosen on short proofs does not carry over
     distractors: 4
     verdict_step: true  # without it, so small a model guesses the answer even after a right proof
-  validation_limit: 100
+  validation_limit: 200
   test_limit: 500
 
 model:

@@ -43,6 +43,8 @@ class LogicConfig:
     """Rules that no proof needs, besides those that would prove the opposite for another individual."""
     verdict_step: bool = field(default=False, kw_only=True)
     """End each worked proof with a step that quotes the statement and calls it true or false, before the answer."""
+    validation_hops: Hops | None = field(default=None, kw_only=True)
+    """The hops of every problem where data.validation names "logic", to match a test set. Default: as in training."""
 
     def clashes(self) -> Iterator[tuple[bool, str]]:
         for name, most in {"max_hops": self.max_hops, "max_test_hops": self.max_test_hops}.items():

@@ -18,6 +18,8 @@ def _logic(data: DataConfig, split: str) -> list[Problem]:
     config = data.logic
     if split == "test" and config.max_test_hops is not None:
         config = replace(config, max_hops=config.max_test_hops)
+    if split == "validation" and config.validation_hops is not None:
+        config = replace(config, min_hops=config.validation_hops, max_hops=config.validation_hops)
     return logic_problems(config, derive_seed(data.seed, split))
 
 

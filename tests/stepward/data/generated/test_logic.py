@@ -137,3 +137,10 @@ def test_a_verdict_step_changes_no_question_and_is_checked_like_any_step():
         opposite = re.sub(r"true|false", lambda word: "false" if word[0] == "true" else "true", verdict)
         texts = ["\n".join([*proof, step, answer]) for step in (verdict, opposite)]
         assert [BUILT_IN.is_valid_proof(solution(text, problem.question, problem.answer)) for text in texts] == [1, 0]
+
+
+def test_validation_problems_can_have_a_length_of_their_own():
+    logic = LogicConfig(count=100, max_hops=2, validation_hops=5)
+    splits = load_splits(DataConfig(train="logic", validation="logic", logic=logic))
+    assert {problem.metadata["hops"] for problem in splits.validation} == {5}
+    assert {problem.metadata["hops"] for problem in (*splits.train, *splits.test)} == {1, 2}
