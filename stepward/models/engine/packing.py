@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count, repeat
+from itertools import count, dropwhile, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -74,7 +74,7 @@ class Packing:
         tokens: list[int] = []
         positions: list[int] = []
         self.paths: list[list[int]] = [[] for _ in sequences]  # where each sequence's tokens are in the row
-        groups = defaultdict(list)
+        self._branches: list[_Branch] = []
         previous: tuple[int, Tokens] = (0, ())
         path: list[int] = []
         for kind, sequence, index in sorted(zip(kinds or repeat(0), sequences, count(), strict=False)):
@@ -84,13 +84,24 @@ class Packing:
             positions += range(offset + shared, offset + len(sequence))
             self.paths[index] = path = path[:shared] + own
             previous = kind, sequence
-            if own:
-                groups[_bucket_key(len(own), offset + len(path))].append(_Branch(own, path))
+            self._branches.append(_Branch(own, path))
 
         self.tokens = as_indices(tokens, device)
         self.positions = as_indices(positions, device)
+        self._offset = offset
+        self._fill_buckets(self._branches)
+
+    def skip_queries(self, places: Container[int]) -> None:
+        """Say that nobody reads the outputs at these places. Attention leaves out those that begin a branch."""
+        self._fill_buckets([_Branch([*dropwhile(places.__contains__, own)], path) for own, path in self._branches])
+
+    def _fill_buckets(self, all_branches: Sequence[_Branch]) -> None:
+        offset, device, groups = self._offset, self.tokens.device, defaultdict(list)
+        for branch in all_branches:
+            if branch.own:
+                groups[_bucket_key(len(branch.own), offset + len(branch.path))].append(branch)
         self._buckets: list[_Bucket] = []
-        outputs, done = [0] * len(tokens), 0  # where each token's output is among those of all buckets
+        outputs, done = [0] * len(self.tokens), 0  # where each token's output is among those of all buckets
         for (start, _), group in groups.items():
             rows = max(1, _BUCKET_KEYS // (offset + max(len(branch.path) for branch in group)))
             for branches in (group[at : at + rows] for at in range(0, len(group), rows)):

@@ -1,6 +1,6 @@
 """Prefix caching: keys and values that outlive a call, so that a search runs a prefix through a model only once.
 
-Attention still takes whole sequences. All other layers, which do most of the work, get only the tokens that are new.
+The layers get only the tokens that are new. In attention, those read the keys and values of whole sequences.
 """
 
 from collections import defaultdict
@@ -84,6 +84,7 @@ class _CachedPacking:
         cached = {place for place, slot in slots.items() if slot < known} - set(wanted)
         computed = [place for place in range(len(packing.tokens)) if place not in cached]
         new = [place for place, slot in slots.items() if slot >= known]
+        packing.skip_queries(cached)
         renumbered = {place: index for index, place in enumerate(computed)}
         self.wanted = [renumbered[place] for place in wanted]
 

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from stepward.models.engine.forward import backbone_of, enable_packing, hidden_states
+from stepward.models.engine.packing import Packing
 from stepward.models.engine.prefix_cache import prefix_caching
 from stepward.models.engine.sampler import Sampler
 from stepward.models.engine.sampling import Decoding, Request
@@ -57,3 +58,26 @@ def test_the_sampler_prefills_only_the_new_step():
         counts = computed_tokens(model)
         sampler.sample([Request((*QUESTION, 11, 12, 13), 1, 0)], Decoding(0))
     assert sum(counts) == 3
+
+
+@pytest.mark.parametrize("length", [40, 300, 1100])
+@torch.no_grad()
+def test_attention_leaves_out_the_cached_queries(length, monkeypatch):
+    enable_packing(model := random_model())
+    question = tuple(3 + at % 7 for at in range(length))
+    longer = [(*question, 11, 12, 13), (*question, 14)]
+
+    def states(sequences):
+        return hidden_states(backbone_of(model), sequences, [[len(own) - 1] for own in sequences])
+
+    plain, queries = states(longer), []
+    attend = Packing.attend
+    with prefix_caching(2000):
+        states([question])
+        monkeypatch.setattr(
+            Packing,
+            "attend",
+            lambda own, *given: queries.extend(b.queries for b in own._buckets) or attend(own, *given),
+        )
+        torch.testing.assert_close(states(longer), plain, atol=1e-5, rtol=1e-4)
+    assert len(torch.cat([own.flatten() for own in queries]).unique()) == 4
