@@ -58,7 +58,7 @@ evaluate:
 
 select:
   strategies: [cot, majority, prm, weighted, calibrated, oracle]
-  num_problems: 128
+  num_problems: 200
   aggregate: min
   compare_aggregates: [mean, product]
   choose_on_validation: true
