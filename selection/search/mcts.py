@@ -22,6 +22,7 @@ from stepward.generation.generator import Task
 from stepward.records import Problem
 
 _URGENT = 0.1  # the gain above which a step is sampled again before the path has reached an answer
+_SETTLED = 0.3  # over n, the gain below which a step of a finished path is not worth another sample
 
 
 def mcts_search(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
@@ -34,8 +35,10 @@ def mcts(problem: Problem, n: int, config: SelectConfig) -> Search[ScoredSolutio
     samples: list[ScoredSolution] = []
     exploration = config.mcts.exploration
     while (has_budget := len(samples) < n * frontier.depth) or not frontier.is_finished:
+        if is_settled(path := select(root, exploration), n):
+            break
         # With no budget left the search must go deeper, which brings it n more steps.
-        node = to_expand(select(root, exploration), exploration) if has_budget else frontier
+        node = to_expand(path, exploration) if has_budget else frontier
         begun = node.sample.solution.text if node.sample else ""
         (sample,) = yield [Task(problem, begun, one_step=node.depth + 1 < config.beam.max_steps)]
         samples.append(sample)
@@ -65,6 +68,11 @@ def to_expand(path: Sequence[Node], exploration: float) -> Node:
     if leaf.is_finished:
         return max(inner, key=lambda node: gain(node, exploration))
     return next((node for node in inner if gain(node) > _URGENT), leaf)
+
+
+def is_settled(path: Sequence[Node], n: int) -> bool:
+    *inner, leaf = path
+    return leaf.is_finished and max(map(gain, inner)) < _SETTLED / n
 
 
 def gain(node: Node, exploration: float = 0.0) -> float:

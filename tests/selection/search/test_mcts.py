@@ -72,6 +72,13 @@ def test_the_budget_goes_to_the_weakest_step_and_not_to_the_sure_ones_after_it()
     assert found.solution.answer == "7"
 
 
+@pytest.mark.parametrize(("n", "samples"), [(2, 1), (8, 3), (16, 6)])
+def test_a_larger_budget_samples_a_good_step_more_often_before_the_search_settles(n, samples):
+    generator = in_turn({"": ["A\n"] * 32, "A\n": ["Answer: 7"] * 32})
+    run(generator, by_step({"A": 0.9}, 1.0), n, SelectConfig(mcts=MCTSConfig(exploration=0)))
+    assert [task.begun for (task,) in generator.calls].count("") == samples  # the first k with 0.1 / k < 0.3 / n
+
+
 def test_the_prm_reads_a_step_once_however_often_it_is_sampled():
     read = []
     prm = Judge(lambda question, steps: read.append(tuple(steps)) or [0.5] * len(steps))
