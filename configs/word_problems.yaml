@@ -1,0 +1,87 @@
+# SmolLM2-360M learns on word problems, on two CPU cores, with labels from final answers. It writes bare equations,
+# which take a third of the tokens of prose. docs/results.md says where to get the files in data/.
+extends: small
+
+data:
+  train: data/gsm8k/train.jsonl
+  max_worked_steps: 2
+  more_train: [data/mawps/MultiArith.json, data/mawps/AddSub.json, data/mawps/SingleEq.json]
+  train_limit: null
+  validation_limit: 300
+  test: data/asdiv/test.jsonl
+  more_tests: [data/svamp/SVAMP.json, data/gsm8k/test.jsonl]
+  test_limit: null
+  more_tests_limit: 300
+
+model:
+  lora_frozen_blocks: 16  # of 32
+
+format:
+  system_prompt: Solve the problem with one equation a line, and no words. End with a line that starts with "Answer:".
+  examples:
+    - question: Omar had some stamps. He got 14 more from his aunt, and now he has 32. How many did he have at first?
+      solution: "32 - 14 = 18\nAnswer: 18"
+    - question: A baker has 5 trays with 6 buns on each. She sells 11 buns. How many buns are left?
+      solution: "5 * 6 = 30\n30 - 11 = 19\nAnswer: 19"
+    - question: A teacher shares 28 crayons equally among 4 tables. How many crayons does each table get?
+      solution: "28 / 4 = 7\nAnswer: 7"
+    - question: Lena read 17 pages on Monday and 25 pages on Tuesday. How many pages did she read in all?
+      solution: "17 + 25 = 42\nAnswer: 42"
+
+sampling:
+  response_length: 80
+  batch_size: 192
+  save_batches: 4
+
+generate:
+  num_problems: 1400
+  num_samples: 6
+
+label:
+  labeller: outcome  # rollouts from each step would take longer than all other stages together
+  off_topic: 0.05
+  repeated: 0.02
+  empty: 0.02
+  changed_number: 0.15
+  early_answer: 0.1
+  wrong_operation: 0.3
+  bare_answers: 0.02
+
+prm: &reward_model
+  model_name_or_path: HuggingFaceTB/SmolLM2-360M-Instruct
+  use_peft: true
+  lora_frozen_blocks: 12  # of 32
+  learning_rate: 5.0e-4
+  num_train_epochs: 1
+  batch_by_problem: true
+  per_device_train_batch_size: 2
+  validation_share: 0.07
+  eval_steps: 0.5
+  save_steps: 100
+orm: *reward_model
+
+evaluate:
+  files: [data/processbench/gsm8k.json]
+  probe_limit: 50
+
+select:
+  strategies: [cot, majority, prm, weighted, calibrated, oracle]
+  num_problems: 300
+  compare_aggregates: [min, product, last]
+  choose_on_validation: true
+
+# Scores that are chances of success differ little, and the penalties would drown them.
+reward:
+  normalize: true
+
+ppo:
+  total_episodes: 1024
+  response_length: 144
+  episodes_per_update: 64
+  per_device_train_batch_size: 64
+  num_ppo_epochs: 1
+  num_mini_batches: 4
+  keep_activations: true
+  learning_rate: 2.0e-4
+  critic_learning_rate: 5.0e-4
+  kl_coef: 0
