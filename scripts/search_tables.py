@@ -46,10 +46,13 @@ def panels(name: str) -> list[Panel]:
 
 
 def lead_at_equal_tokens(curve: Curve, other: Curve, n: int) -> float | None:
-    """The lead in accuracy at n over the other curve, which is interpolated in log tokens. It is None past its ends."""
+    """The lead in accuracy at n over the other curve, which is interpolated in log tokens.
+
+    With fewer tokens than the other ever takes, it is the lead over its cheapest point. With more, it is None.
+    """
     (row,) = (row for row in curve if row["n"] == n)
     tokens, accuracies = zip(*sorted((own["tokens"], own["accuracy"]) for own in other), strict=True)
-    if not tokens[0] <= row["tokens"] <= tokens[-1]:
+    if row["tokens"] > tokens[-1]:
         return None
     return float(row["accuracy"] - np.interp(np.log(row["tokens"]), np.log(tokens), accuracies))
 

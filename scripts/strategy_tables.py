@@ -1,48 +1,55 @@
 """The table and the plot of the test-time strategies of one experiment in results/."""
 
-from collections.abc import Callable
-from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from scripts.result_files import runs, summary
-from scripts.sweep_tables import with_interval
+from scripts.result_files import runs, seed, summary
 from stepward.report.plots import Panel
 from stepward.report.selection_plot import selection_panels
 from stepward.report.terminal.selection import curve_name, curves
 
-Row = dict[str, Any]  # of `selection` in summary.json, with its `lead` over majority vote
+Row = dict[str, Any]  # of `selection` in summary.json, with its lead `over_majority`
 
-COLUMNS: dict[str, Callable[[Row], str]] = {
-    "n": lambda row: str(row["n"]),
-    "Accuracy": with_interval,
-    "Generated tokens": lambda row: f"{row['tokens']:,.0f}",
-    "Tokens that the PRM read": lambda row: f"{row['reward_tokens']:,.0f}",
-    "Points over a vote that costs as much": lambda row: _difference(row["lead"]) if row["lead"] else "",
-}
+COSTS = {"Generated tokens": "tokens", "Tokens that the PRM read": "reward_tokens"}
 
 
 def table(name: str, columns: list[str]) -> list[list[str]]:
-    seeds = list(map(_strategies, runs(name)))
+    """The named costs as means over the seeds, and then a column for each seed."""
+    summaries = {f"Seed {seed(run)}": summary(run) for run in runs(name)}
+    seeds = list(map(_strategies, summaries.values()))
     rows = [
-        [f"`{strategy}`", *("; ".join(COLUMNS[column](own[strategy]) for own in seeds) for column in columns)]
+        [
+            f"`{strategy}`",
+            *(f"{fmean(own[strategy][COSTS[column]] for own in seeds):,.0f}" for column in columns),
+            *(_accuracy_and_lead(own[strategy]) for own in seeds),
+        ]
         for strategy in seeds[0]
     ]
-    return [["Strategy", *columns], *rows]
+    if choices := [_choice(own["selection_choice"]) for own in summaries.values() if "selection_choice" in own]:
+        rows.append(["**Chosen on validation**", *("" for _ in columns), *choices])
+    return [["Strategy", *columns, *summaries], *rows]
 
 
 def panels(name: str) -> list[Panel]:
-    """The first seed's accuracy against generated tokens."""
-    return selection_panels([row for row in summary(runs(name)[0])["selection"] if "aggregate" not in row])[1:]
+    """The last seed's accuracy against generated tokens."""
+    return selection_panels([row for row in summary(runs(name)[-1])["selection"] if "aggregate" not in row])[1:]
 
 
-def _strategies(run: Path) -> dict[str, Row]:
+def _strategies(found: dict[str, Any]) -> dict[str, Row]:
     """Each strategy's row at its largest budget."""
-    found = summary(run)
     leads = {(curve_name(row), row["n"]): row for row in found["selection_differences"] if row["against"] == "majority"}
     return {
-        name: own[-1] | {"lead": leads.get((name, own[-1]["n"]))} for name, own in curves(found["selection"]).items()
+        name: own[-1] | {"over_majority": leads.get((name, own[-1]["n"]))}
+        for name, own in curves(found["selection"]).items()
     }
 
 
-def _difference(found: Row) -> str:
-    return "{:+.1f} ({:.1f} to {:.1f})".format(*(100 * found[key] for key in ("difference", "low", "high")))
+def _choice(choice: Row) -> str:
+    return f"`{curve_name(choice)}` at n = {choice['n']}: {_accuracy_and_lead(choice['test'])}"
+
+
+def _accuracy_and_lead(row: Row) -> str:
+    if not (lead := row["over_majority"]):
+        return f"{row['accuracy']:.1%}"
+    points = (100 * lead[key] for key in ("difference", "low", "high"))
+    return "{:.1%}, {:+.1f} ({:.1f} to {:.1f})".format(row["accuracy"], *points)

@@ -16,7 +16,7 @@ Arm = dict[str, Any]  # a row of sweep.json, with each run's summary and curves
 COLUMNS: dict[str, Callable[[Arm], str]] = {
     "Before": lambda arm: f"{arm['before']['accuracy']:.1%}",
     "Best by validation": lambda arm: f"{arm['accuracy']:.1%}",
-    "Last checkpoint": lambda arm: with_interval(arm["last"]),
+    "Last checkpoint": lambda arm: _with_interval(arm["last"]),
     "Each seed": lambda arm: ", ".join(f"{100 * accuracy:.0f}" for accuracy in arm["last"]["accuracies"]),
     "Smallest gain": lambda arm: f"{100 * min(_gain(run['ppo']) for run in arm['summaries']):+.0f}",
     "Gain by length": lambda arm: ", ".join(f"{100 * gain:+.0f}" for gain in _gains_by_length(arm)),
@@ -45,7 +45,7 @@ def panels(name: str) -> list[Panel]:
     return sweep_panels(_arms(name))
 
 
-def with_interval(found: Arm) -> str:
+def _with_interval(found: Arm) -> str:
     return f"{found['accuracy']:.1%} ({100 * found['low']:.1f} to {100 * found['high']:.1f})"
 
 
