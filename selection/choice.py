@@ -23,13 +23,14 @@ def choose(validation: Comparison, test: Comparison, config: SelectConfig) -> di
     None if each costs more than the largest vote.
     """
     leads = [
-        (lead["difference"], result)
+        (lead, result)
         for result in validation.results
         if _uses_prm(result, config) and (lead := _over_majority(result, validation))
     ]
     if not leads:
         return None
-    _, best = max(leads, key=lambda pair: (pair[0], -pair[1].tokens))
+    leads.sort(key=lambda pair: (-pair[0]["difference"], pair[1].tokens))
+    _, best = leads[0]
     tested = next(result for result in test.results if result.name == best.name)
     return {
         "strategy": best.strategy,
@@ -37,6 +38,7 @@ def choose(validation: Comparison, test: Comparison, config: SelectConfig) -> di
         **best.variant,
         "n": best.n,
         "candidates": len(leads),
+        "ranking": [result.name | lead for lead, result in leads],
         "validation": _figures(best, validation),
         "test": _figures(tested, test),
     }

@@ -62,6 +62,9 @@ def test_choosing_on_validation_adds_a_figure_and_changes_no_other(run_dir, step
     choice = after["selection_choice"]
     row = {"strategy": choice["strategy"], "n": choice["n"], "against": "majority", **choice["test"]["over_majority"]}
     assert row in after["selection_differences"]
+    first, leads = choice["ranking"][0], [own["difference"] for own in choice["ranking"]]
+    assert first == {"strategy": choice["strategy"], "n": choice["n"], **choice["validation"]["over_majority"]}
+    assert (leads, len(leads)) == (sorted(leads, reverse=True), choice["candidates"])
 
 
 def test_the_tree_searches_and_the_calibrated_vote_need_only_be_named(run_dir, stepward, monkeypatch):
