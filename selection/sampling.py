@@ -125,7 +125,7 @@ class ScoringSampler:
         attempts = [attempt for group in groups for attempt in group]
         solutions = [attempt.solution for attempt in attempts]
         times.append(time.monotonic())
-        scored = {} if scored is None else scored
+        is_pool, scored = scored is None, {} if scored is None else scored
         new = [solution for solution in dict.fromkeys(solutions) if solution not in scored]
         scored.update(zip(new, score_solutions("prm", self.prm, new, desc), strict=True))
         processes = [scored[solution] for solution in solutions]
@@ -135,7 +135,10 @@ class ScoringSampler:
         # Cached too, or what a resumed stage reads back would seem to have taken no time.
         shares = [(end - start) / len(attempts) for start, end in pairwise(times)]
         shares = resume_cached(("seconds", tasks, n, seed), lambda: shares)
-        read = zip(tokens_read(self.prm, solutions), tokens_read(self.orm, solutions), strict=True)
+        # In a pool a repeat counts too, since the smaller budgets pick from parts of it.
+        lengths = dict(zip(new, tokens_read(self.prm, new), strict=True))
+        prm_tokens = [lengths[solution] if is_pool else lengths.pop(solution, 0) for solution in solutions]
+        read = zip(prm_tokens, tokens_read(self.orm, solutions), strict=True)
         usages = [Usage(*tokens, *shares) for tokens in read]
         return [
             ScoredSolution(own.solution, own.cost, None if steps is None else tuple(steps), outcome, own.paused, usage)

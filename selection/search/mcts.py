@@ -12,6 +12,7 @@ A search with budget n samples at most n times as many steps as its tree is deep
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from selection.pool import search_budgets
 from selection.sampling import ByBudget, ScoredSolution, ScoringSampler, Search
@@ -53,9 +54,18 @@ def mcts(problem: Problem, n: int, config: SelectConfig) -> Search[ScoredSolutio
 def select(root: Node, exploration: float) -> list[Node]:
     """The path from the root to a leaf, by the highest upper confidence bound. A tie goes to the better step."""
     path = [root]
-    while children := path[-1].children.values():
+    while children := _contenders(path[-1]):
         path.append(max(children, key=lambda own: (upper_bound(own, path[-1].visits, exploration), own.step_score)))
     return path
+
+
+def _contenders(node: Node) -> list[Node]:
+    """Its children, without the finished ones that a prefix among them outscores.
+
+    A finished solution has no failures below it to lower its value, so it would starve that prefix.
+    """
+    best_prefix = max((child.score for child in node.children.values() if not child.is_finished), default=0.0)
+    return [child for child in node.children.values() if not child.is_finished or child.score >= best_prefix]
 
 
 def upper_bound(node: Node, parent_visits: int, exploration: float) -> float:
@@ -64,21 +74,20 @@ def upper_bound(node: Node, parent_visits: int, exploration: float) -> float:
 
 def to_expand(path: Sequence[Node], exploration: float) -> Node:
     """The node of the path from which to sample a next step."""
-    *inner, leaf = path
-    if leaf.is_finished:
-        return max(inner, key=lambda node: gain(node, exploration))
-    return next((node for node in inner if gain(node) > _URGENT), leaf)
+    if path[-1].is_finished:
+        found = gains(path, exploration)
+        return path[found.index(max(found))]
+    return next((node for node, gain in zip(path, gains(path), strict=False) if gain > _URGENT), path[-1])
 
 
 def is_settled(path: Sequence[Node], n: int) -> bool:
-    *inner, leaf = path
-    return leaf.is_finished and max(map(gain, inner)) < _SETTLED / n
+    return path[-1].is_finished and max(gains(path)) < _SETTLED / n
 
 
-def gain(node: Node, exploration: float = 0.0) -> float:
-    """What the best next step lacks to a score of 1, divided by the samples that have failed to beat it.
+def gains(path: Sequence[Node], exploration: float = 0.0) -> list[float]:
+    """For each node but the leaf, what the path's next step lacks to a score of 1, over the steps sampled there.
 
     It reads the steps' own scores. A prefix's score or value would blame every step of a path for one doubtful step.
     Exploration doubts even a step that the PRM is sure of, since the PRM may be wrong.
     """
-    return (1 - max(child.step_score for child in node.children.values()) + exploration) / node.expansions
+    return [(1 - child.step_score + exploration) / node.expansions for node, child in pairwise(path)]
