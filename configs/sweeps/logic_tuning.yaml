@@ -2,6 +2,8 @@
 config: logic
 settings:
   data.test_limit: 1  # tuning reads no test figure
+  data.validation: null  # proofs as long as the training ones
+  data.validation_limit: 100
 cells:
   - {name: PRM + ORM}
   - {name: rate 1e-4, ppo: {learning_rate: 1.0e-4, critic_learning_rate: 5.0e-4}}
