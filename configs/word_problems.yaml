@@ -1,5 +1,5 @@
 # SmolLM2-360M learns on word problems, on two CPU cores, with labels from final answers. It writes bare equations,
-# which take a third of the tokens of prose. docs/results.md says where to get the files in data/.
+# which take fewer tokens than prose. docs/results.md says where to get the files in data/.
 extends: small
 
 data:
