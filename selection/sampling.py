@@ -120,12 +120,14 @@ class ScoringSampler:
         desc: str | None = None,
         scored: StepScores | None = None,
     ) -> list[ScoredSolution]:
+        """`scored` has the step scores from a search's earlier rounds, and gets the new ones. A pool passes none."""
+        is_pool = scored is None
+        scored = {} if scored is None else scored
         times = [time.monotonic()]
         groups = self.generator.solve(tasks, n, self.decoding, seed, desc and f"{desc}: sampling")
         attempts = [attempt for group in groups for attempt in group]
         solutions = [attempt.solution for attempt in attempts]
         times.append(time.monotonic())
-        is_pool, scored = scored is None, {} if scored is None else scored
         new = [solution for solution in dict.fromkeys(solutions) if solution not in scored]
         scored.update(zip(new, score_solutions("prm", self.prm, new, desc), strict=True))
         processes = [scored[solution] for solution in solutions]

@@ -93,10 +93,10 @@ def _branch(tasks: Mapping[Task, int], accept: float | None) -> Search[list[Scor
     return [*firsts, *(yield others)] if others else firsts
 
 
-def _is_accepted_step(child: ScoredSolution, accept: float | None) -> bool:
+def _is_accepted_step(child: ScoredSolution, accept: float) -> bool:
     """Whether the newest step scores high, and is no dead end."""
     leads_on = child.paused or child.solution.answer is not None
-    return accept is not None and leads_on and aggregate(child.step_scores or (), "last") >= accept
+    return leads_on and aggregate(child.step_scores or (), "last") >= accept
 
 
 def is_accepted_solution(scored: ScoredSolution, accept: float | None) -> bool:

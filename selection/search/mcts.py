@@ -23,7 +23,7 @@ from stepward.generation.generator import Task
 from stepward.records import Problem
 
 _URGENT = 0.1  # the gain above which a step is sampled again before the path has reached an answer
-_SETTLED = 0.3  # over n, the gain below which a step of a finished path is not worth another sample
+_SETTLED = 0.3  # the search ends when every gain on a finished path is below this, divided by n
 
 
 def mcts_search(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
