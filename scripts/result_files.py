@@ -1,4 +1,4 @@
-"""The folder results/: each run's summary and curves, as results/NAME/ARM/seed-N."""
+"""The folder results/: each run's summary, curves and verdicts, as results/NAME/ARM/seed-N."""
 
 import json
 import re
@@ -11,6 +11,7 @@ import yaml
 from stepward.sweep.outcomes import metric_rows
 
 RESULTS = Path(__file__).parents[1] / "results"
+_POLICIES = ("before", "last", "greedy_before", "greedy_last")
 _CURVES = re.compile(
     r"update|episode|accuracy|validation/(start|accuracy)|reward/(prm|orm|checker)|response/steps"
     r"|policy/(kl|advantage_roc_auc)|((start/)?validation/)?valid_proofs"
@@ -42,12 +43,38 @@ def _folder(name: str, label: str) -> Path:
     return RESULTS / name / re.sub(r"[^\w.+]+", "_", label)
 
 
+def verdicts(run: Path) -> dict[str, dict[str, Any]]:
+    """For each test set, the `steps` that its problems need, and each policy's verdicts as a text of 0 and 1."""
+    return dict(json.loads((run / "verdicts.json").read_text(encoding="utf-8")))
+
+
 def _collect_run(run: Path, results: Path) -> None:
-    folder = results / f"seed-{yaml.safe_load((run / 'config.yaml').read_bytes())['seed']}"
+    config = yaml.safe_load((run / "config.yaml").read_bytes())
+    own_seed = config["ppo"].get("seed")
+    folder = results / f"seed-{config['seed'] if own_seed is None else own_seed}"
     _write_rounded(folder / "summary.json", [summary(run)])
     if (run / "ppo/metrics.jsonl").is_file():
         rows = [{key: row[key] for key in row if _CURVES.fullmatch(key)} for row in metric_rows(run)]
         _write_rounded(folder / "ppo/metrics.jsonl", rows)
+    if (run / "ppo/more_verdicts.jsonl").is_file():
+        _write_rounded(folder / "verdicts.json", [_packed_verdicts(run, config["data"]["test"])])
+
+
+def _packed_verdicts(run: Path, test: str) -> dict[str, dict[str, Any]]:
+    """They hold nothing of the problems, which are not ours to publish."""
+    sets: dict[str, list[Any]] = {test: _rows(run / "ppo/verdicts.jsonl")}
+    for row in _rows(run / "ppo/more_verdicts.jsonl"):
+        sets.setdefault(row["source"], []).append(row)
+    return {
+        source: {"steps": [row["steps"] for row in rows]}
+        | {policy: "".join(str(int(row[policy])) for row in rows) for policy in _POLICIES}
+        for source, rows in sets.items()
+    }
+
+
+def _rows(path: Path) -> list[Any]:
+    with path.open(encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
 
 
 def _write_rounded(path: Path, rows: Iterable[Any]) -> None:

@@ -14,20 +14,20 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from scripts import search_tables, strategy_tables, sweep_tables
+from scripts import gain_tables, search_tables, strategy_tables, sweep_tables
 from scripts.result_files import RESULTS, collect, runs
 from stepward.report.plots import draw
 
 PAGE = RESULTS.parent / "docs/results.md"
-_TABLE = re.compile(r"(<!-- table of results/(\w+): (.+) -->\n)(?:\|.*\n)*")
+_TABLE = re.compile(r"(<!-- (table|gains) of results/(\w+): (.+) -->\n)(?:\|.*\n)*")
 
 
 def page() -> str:
-    return _TABLE.sub(lambda found: found[1] + _table(found[2], found[3].split(", ")), PAGE.read_text(encoding="utf-8"))
+    return _TABLE.sub(lambda found: found[1] + _table(*found.groups()[1:]), PAGE.read_text(encoding="utf-8"))
 
 
-def _table(name: str, columns: list[str]) -> str:
-    header, *rows = _writer(name).table(name, columns)
+def _table(kind: str, name: str, columns: str) -> str:
+    header, *rows = (gain_tables if kind == "gains" else _writer(name)).table(name, columns.split(", "))
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 

@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from scripts import gain_tables, result_files
 from scripts.search_tables import lead_at_equal_tokens
 
 
@@ -12,3 +15,23 @@ def test_a_search_is_compared_with_another_between_the_others_budgets_and_not_ab
     mcts = curve((50, 0.9), (200, 0.5), (400, 0.5), (401, 0.9))
     leads = [lead_at_equal_tokens(mcts, beam, n) for n in (2, 4, 8, 16)]
     assert leads == [pytest.approx(0.7), pytest.approx(0.1), pytest.approx(-0.1), None]
+
+
+def test_gains_are_means_over_the_seeds_on_the_problems_of_a_group(tmp_path, monkeypatch):
+    def rows(last, steps, **columns):
+        policies = [{"before": False, "last": own, "greedy_before": True, "greedy_last": own} for own in last]
+        return "".join(f"{json.dumps(own | {'steps': n} | columns)}\n" for own, n in zip(policies, steps, strict=True))
+
+    monkeypatch.setattr(result_files, "RESULTS", tmp_path / "results")
+    for seed, last in enumerate([(True, True, False), (False, True, False)]):
+        (run := tmp_path / str(seed) / "ppo").mkdir(parents=True)
+        (run.parent / "config.yaml").write_text(f"seed: 7\nppo: {{seed: {seed}}}\ndata: {{test: asdiv.jsonl}}")
+        (run.parent / "summary.json").write_text("{}")
+        (run / "verdicts.jsonl").write_text(rows(last, (2, 1, None)))
+        (run / "more_verdicts.jsonl").write_text(rows([True], [3], source="svamp") + rows([True], [2], source="gsm8k"))
+        result_files.collect(run.parent, "sweep", "arm")
+    runs, (several, one, every, *_, greedy, _) = result_files.runs("sweep", "arm"), gain_tables.GROUPS
+    assert [run.name for run in runs] == ["seed-0", "seed-1"]
+    found = [gain_tables.shares(runs, group, "last") for group in (several, one, every)]
+    assert found == [[0.5, 1], [1], [0.5, 1, 0, 1]]
+    assert [gain_tables.shares(runs, group, "before") for group in (several, greedy)] == [[0, 0], [1, 1]]
