@@ -13,7 +13,7 @@ from rewards.scorers import StepScorer
 from rl.trainer import PPOTrainer
 from rl.validation import proof_verdicts
 from stepward.records import Problem, Solution
-from stepward.runtime.resume_cache import resume_cached
+from stepward.runtime.resume_cache import resume_cached, start_cached
 from stepward.utils.stats import accuracy_interval, mean_or_none, paired_difference
 
 _EXAMPLES = 200
@@ -30,7 +30,7 @@ class PolicyAnswers:
     def of(cls, trainer: PPOTrainer, problems: Sequence[Problem], when: str) -> "PolicyAnswers":
         """A resumed stage finds them in its resume cache, where `when` and the curves tell the policies apart."""
         desc = f"ppo: {when}"
-        rows = resume_cached(
+        rows = (resume_cached if trainer.updates else start_cached)(
             (desc, problems, json.dumps(trainer.updates, sort_keys=True)),
             lambda: trainer.solve_both_ways(problems, desc),
         )
@@ -65,11 +65,11 @@ def outcome(problems: Sequence[Problem], answers: Mapping[str, PolicyAnswers], e
 def accuracy_by_steps(
     problems: Sequence[Problem], answers: Mapping[str, PolicyAnswers], exact: ExactLabeller = BUILT_IN
 ) -> list[dict[str, Any]]:
-    """A row for each length of worked solution, because stopping early looks like a gain when all are pooled."""
+    """A row for each number of steps needed, because stopping early looks like a gain when all are pooled."""
     rows = defaultdict(list)
     for row, problem in enumerate(problems):
-        if problem.solution:
-            rows[len(problem.worked_steps)].append(row)
+        if (steps := problem.steps_needed) is not None:
+            rows[steps].append(row)
 
     def figures(own: list[int]) -> dict[str, Any]:
         solutions = {when: [found.sampled[row] for row in own] for when, found in answers.items()}
@@ -103,6 +103,7 @@ def verdict_rows(
 ) -> list[dict[str, Any]]:
     """Which policy got each test problem right, and with a valid proof, so that two runs can be paired."""
     columns = {when: found.sampled for when, found in answers.items()} | {"greedy": answers["after"].greedy}
+    columns |= {f"greedy_{when}": found.greedy for when, found in answers.items() if when != "after"}
 
     def verdicts(row: int) -> dict[str, Any]:
         proofs = {name: exact.is_valid_proof(solutions[row]) for name, solutions in columns.items()}
@@ -110,7 +111,8 @@ def verdict_rows(
         return is_correct | ({} if None in proofs.values() else {"valid_proofs": proofs})
 
     return [
-        {"problem_id": problem.id, "question": problem.question, "gold": problem.answer} | verdicts(row)
+        {"problem_id": problem.id, "question": problem.question, "gold": problem.answer, "steps": problem.steps_needed}
+        | verdicts(row)
         for row, problem in enumerate(problems)
     ]
 

@@ -16,7 +16,7 @@ from rl.metrics import importance_metrics, log_alarm, loss_metrics, rollout_metr
 from rl.validation import policy_metrics, proof_metrics
 from stepward.generation.generator import Sample
 from stepward.records import Problem, Solution
-from stepward.runtime.seeds import derive_seed
+from stepward.runtime.resume_cache import start_cached
 from stepward.utils.files import write_json
 
 if TYPE_CHECKING:
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 class TrainingMonitor:
     """Builds each update's row of `metrics.jsonl`. It changes no weights, but an alarm may end the run."""
 
-    def __init__(self, trainer: "PPOTrainer", all_reduce: AllReduce) -> None:
+    def __init__(self, trainer: "PPOTrainer", all_reduce: AllReduce, eval_seed: int) -> None:
         self.trainer, self._all_reduce = trainer, all_reduce
         # Every evaluation uses this seed, so that two policies are compared on the same random numbers.
-        self.eval_seed = derive_seed(trainer.args.seed, "accuracy")
+        self.eval_seed = eval_seed
         self.loss_sums: list[dict[str, Tensor]] = []  # one for each forward pass of this update
         self.unfiltered: list[Sample] = []  # everything that dynamic sampling drew for this update
         self._row: dict[str, Any] = {}  # measured, and not logged yet
@@ -41,7 +41,7 @@ class TrainingMonitor:
 
     def measure_start(self) -> dict[str, float]:
         """Measure the starting policy on the validation problems, and on those of the alarms' first window."""
-        metrics = self.trainer.validate()
+        metrics: dict[str, float] = start_cached(("validation", self.trainer.eval_dataset), self.trainer.validate)
         if problems := self.trainer.schedule.first_window():
             metrics |= policy_metrics(self._sample(problems, self.trainer.config.num_generations))
         names = {name: f"start/{name}" for name in metrics} | {"validation/accuracy": "validation/start"}

@@ -1,9 +1,9 @@
 """A check of the reward before PPO learns from it: does reasoning pay more than a bare answer?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from statistics import fmean
-from typing import cast
+from typing import Any, cast
 
 import torch
 from transformers import PreTrainedTokenizerBase
@@ -15,7 +15,25 @@ from stepward.generation.generator import Sample
 from stepward.models.engine.packing import Tokens
 from stepward.models.engine.sampling import Completion
 from stepward.records import Problem, Solution
+from stepward.runtime.resume_cache import start_cached
 from stepward.verifiers.base import GoldVerifier, Verifier
+
+
+def starting_samples(problems: Sequence[Problem], trainer: PPOTrainer, seed: int) -> list[list[Sample]]:
+    """A group of the starting policy's samples for each problem."""
+    n = trainer.config.num_generations
+
+    def draw() -> list[list[dict[str, Any]]]:
+        groups = trainer.generator.solve(problems, n, trainer.decoding, seed, "ppo: reward probe")
+        return [[asdict(s) | {"partial_credit": s.solution.partial_credit} for s in group] for group in groups]
+
+    def restored(row: dict[str, Any], problem: Problem) -> Sample:
+        solution = Solution.from_json(row["solution"]).with_context(problem, row["partial_credit"])
+        completion = {key: tuple(own) if isinstance(own, list) else own for key, own in row["completion"].items()}
+        return Sample(solution, tuple(row["prompt"]), Completion(**cast(Any, completion)))
+
+    groups = start_cached(("probe", problems, n), draw)
+    return [[restored(row, problem) for row in rows] for problem, rows in zip(problems, groups, strict=True)]
 
 
 def reasoning_premium(groups: Sequence[Sequence[Sample]], trainer: PPOTrainer) -> dict[str, float] | None:

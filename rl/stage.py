@@ -12,7 +12,7 @@ from rewards.loading import check_trained, load_orm, load_prm
 from rl.alarms import Alarm, alarm
 from rl.evaluation import PolicyAnswers, examples, outcome, verdict_rows
 from rl.metrics import log_alarm
-from rl.probe import reasoning_premium
+from rl.probe import reasoning_premium, starting_samples
 from rl.refresh import Refresher
 from rl.reward import Reward
 from rl.schedule import BatchSchedule
@@ -29,7 +29,6 @@ from stepward.utils.user_functions import load_function
 
 logger = logging.getLogger(__name__)
 
-_PROBE_PROBLEMS = 100
 _LOADERS = {"prm": load_prm, "orm": load_orm}
 
 
@@ -79,6 +78,9 @@ def ppo(run: Run) -> dict[str, Any]:
         with trainer.reward_models.in_use():
             run.write("ppo/examples.jsonl", examples(problems, before[main], after[main], trainer.reward.prm))
         run.write("ppo/verdicts.jsonl", verdict_rows(problems, answers[main], exact))
+        if more:
+            rows = ({"source": own.source} | r for own in more for r in verdict_rows(own.problems, answers[own], exact))
+            run.write("ppo/more_verdicts.jsonl", rows)
 
         outcomes = {own: outcome(own.problems, answers[own], exact) for own in tests}
         alarms = [*early, *trainer.alarms]
@@ -148,8 +150,7 @@ def _functions(run: Run) -> dict[str, Any]:
 def _probe_reward(run: Run, trainer: PPOTrainer) -> dict[str, float] | None:
     if not run.config.reward.reward_models():
         return None
-    problems, n = run.problems.validation[:_PROBE_PROBLEMS], run.config.ppo.num_generations
-    groups = trainer.generator.solve(problems, n, trainer.decoding, run.seed("probe"), "ppo: reward probe")
+    groups = starting_samples(run.problems.validation[: run.config.ppo.probe_limit], trainer, run.seed("probe"))
     with trainer.reward_models.in_use():
         probe = reasoning_premium(groups, trainer)
     if probe is not None:

@@ -110,6 +110,8 @@ class PPOTrainer(ResumableTrainer):
         sampling, dtype = sampling or SamplingConfig(), compute_dtype(precision)
         config = with_scale(config, reward.has_step_rewards)
         self.config, self.reward, self.refresher, self.exact = config, reward, refresher, exact
+        eval_seed = derive_seed(seed, "accuracy")
+        seed = seed if config.seed is None else derive_seed(seed, "ppo.seed", config.seed) % 2**32
         self.schedule = BatchSchedule(config, train_dataset, distributed_state().num_processes, seed)
         self.decoding = Decoding(config.temperature or sampling.temperature)
         set_seed(seed)
@@ -137,7 +139,7 @@ class PPOTrainer(ResumableTrainer):
         self._place_models()
         show_progress(self, "ppo", "reward/total", "accuracy", "policy/kl")
         self.held_share = 1.0  # the share of the policy's weights that this process holds when training starts
-        self.monitor = TrainingMonitor(self, self._all_reduce)
+        self.monitor = TrainingMonitor(self, self._all_reduce, eval_seed)
         self._running_update: Iterator[Tensor] = iter(())
 
     @property

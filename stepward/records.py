@@ -1,10 +1,14 @@
 """The records that stages hand to each other. On disk each is one line of JSON."""
 
 import copy
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from string import ascii_uppercase
 from typing import Any, ClassVar, Self
+
+_EQUATION_COLUMNS = ("equation", "formula", "lequations")  # of SVAMP, ASDiv and the MAWPS sets
+_OPERATOR = re.compile(r"[\w)]\s*[-+*/×÷]")  # after an operand, and so no sign
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,17 @@ class Problem:
     def worked_steps(self) -> list[str]:
         """The lines of the worked solution, if there is one."""
         return (self.solution or "").splitlines()
+
+    @property
+    def steps_needed(self) -> int | None:
+        """The lines of the worked solution. Without one, the operations that the row states or its equation has."""
+        if self.solution:
+            return len(self.worked_steps)
+        columns = {name.lower(): value for name, value in self.metadata.items()}
+        if (operations := str(columns.get("operations"))).isdecimal():
+            return int(operations)
+        equation = next((columns[name] for name in _EQUATION_COLUMNS if columns.get(name)), "")
+        return len(_OPERATOR.findall(str(equation))) or None
 
 
 def with_choices(question: str, choices: Sequence[str]) -> str:

@@ -168,6 +168,13 @@ def _ppo(config: Config) -> Stage:
     )
 
 
+def ppo_start(config: Config) -> Stage:
+    """No stage of its own: the part of `ppo` that measures the starting policy, which the runs of a sweep share."""
+    settings = ("model", "ppo.temperature", "ppo.response_length", "label.exact_function", *_SAMPLING)
+    stage = stages(config)["ppo"]
+    return replace(stage, settings=settings, needs=tuple(name for name in stage.needs if name == "warmup"))
+
+
 def _named(config: Config, kinds: Iterable[str]) -> tuple[str, ...]:
     """The sections of those reward models that no stage trains."""
     return tuple(kind for kind in kinds if getattr(config, kind).trained)

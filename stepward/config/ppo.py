@@ -75,6 +75,8 @@ class PPOConfig:
     """PPO, with the field names of TRL's PPOConfig and of TrainingArguments where they mean the same."""
 
     # A new field is keyword-only, so that the others keep their positions.
+    seed: Whole | None = field(default=None, kw_only=True)
+    """Varies PPO alone, so that several runs share their reward models. Evaluation still follows the run's seed."""
     total_episodes: Count = 12_800
     """Responses to sample and learn from, rounded up to whole updates."""
     per_device_train_batch_size: Count = 16
@@ -135,6 +137,8 @@ class PPOConfig:
     """How far the probability ratio may move from 1."""
     epsilon_high: Positive | None = field(default=None, kw_only=True)
     """How far it may rise, if that is to differ, as with DAPO's 0.28. Default: cliprange."""
+    recompute_logprobs: bool = field(default=True, kw_only=True)
+    """In bfloat16, take the old log-probs from a training pass. Using the own engine's instead saves that pass."""
     vllm_importance_sampling_clip_max: Positive = field(default=3.0, kw_only=True)
     """With vLLM: the cap on a token's importance weight, which is the policy's probability of it over vLLM's."""
     cliprange_value: Positive = 0.2
@@ -165,6 +169,8 @@ class PPOConfig:
     """Learning rate of that tuning. Default: a tenth of the reward model's own."""
     stop_on: list[AlarmName] = field(default_factory=list)
     """Alarms that end the run, or [any]. The others warn."""
+    probe_limit: Count = field(default=100, kw_only=True)
+    """Most validation problems on which the reward of sampled solutions is first compared with that of bare answers."""
     alarm_window: Count = 256
     """Episodes over which the alarms average."""
     kl_limit: Positive = 0.5

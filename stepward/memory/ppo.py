@@ -20,7 +20,6 @@ from stepward.memory.shapes import Shape
 from stepward.memory.usage import Usage
 
 NARROW = 256  # rl/activations.py keeps all activations of a narrower model
-PROBE_PROBLEMS = 100  # rl/stage.py
 
 
 def ppo_phases(setup: Setup) -> work.Phases:
@@ -96,7 +95,7 @@ def _max_responses(setup: Setup) -> int | None:
     data, ppo = setup.config.data, setup.config.ppo
     if data.test_limit is None or data.validation_limit is None:
         return None
-    probe = min(data.validation_limit, PROBE_PROBLEMS) * ppo.num_generations
+    probe = min(data.validation_limit, ppo.probe_limit) * ppo.num_generations
     tests = max(data.test_limit, data.more_tests_limit or 0)
     shared = max(tests, data.validation_limit, probe, ppo.refresh_episodes if ppo.refresh_steps else 0)
     return max(_episodes(setup), ceil(shared / setup.launch.processes))

@@ -1,6 +1,7 @@
 """The resume cache: results of sampling and scoring, saved chunk by chunk, so that a stop loses one chunk at most.
 
-It lies in the run's `unfinished/STAGE/`, and is removed when the stage ends.
+It lies in the run's `unfinished/STAGE/`, and is removed when the stage ends. A sweep also keeps a lasting cache of
+what the policy does before PPO, which is the same in all runs that start from it.
 """
 
 import hashlib
@@ -11,6 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
+from filelock import FileLock
+
 from stepward.runtime.devices import broadcast_from_main, distributed_state, map_across_ranks
 from stepward.utils.damage import is_damaged
 from stepward.utils.files import write_text
@@ -20,6 +23,7 @@ Item = TypeVar("Item")
 _SCORES_IN_A_CHUNK = 4096  # in each process
 
 _open: list[Path] = []
+_shared_starts: list[Path] = []
 
 
 @contextmanager
@@ -45,6 +49,24 @@ def resume_cached(request: object, work: Callable[[], Any]) -> Any:
         if distributed_state().is_main_process:
             write_text(path, text)
     return json.loads(text)
+
+
+@contextmanager
+def start_cache_in(folder: Path) -> Iterator[None]:
+    """The folder must belong to one starting policy, with one way of sampling and of judging it."""
+    _shared_starts.append(folder)
+    try:
+        yield
+    finally:
+        _shared_starts.pop()
+
+
+def start_cached(request: object, work: Callable[[], Any]) -> Any:
+    """`resume_cached` for work of the starting policy that no reward and no setting of its training changes."""
+    if not _shared_starts:
+        return resume_cached(request, work)
+    with FileLock(_shared_starts[-1] / ".lock"), resume_cache_in(_shared_starts[-1]):  # another run may be at it
+        return resume_cached(request, work)
 
 
 def chunks(items: Sequence[Item], size: int, desc: str | None) -> Iterator[tuple[Sequence[Item], str | None]]:

@@ -5,7 +5,7 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import compress, product
 from math import prod
 from pathlib import Path
@@ -21,15 +21,15 @@ from stepward.utils.packaged import PACKAGED
 logger = logging.getLogger(__name__)
 
 MAX_RUNS = 10_000
-_KEYS = {"config": str, "settings": dict, "grid": dict, "cells": list, "exclude": list, "seeds": list, "baseline": str}
-_EXAMPLES = {
-    "config": "tiny",
-    "settings": "{ppo.total_episodes: 640}",
-    "grid": "{ppo.lam: [0.9, 1]}",
-    "cells": "[{name: orm, reward.prm_weight: 0}]",
-    "exclude": "[{reward.prm_weight: 0, reward.orm_weight: 0}]",
-    "seeds": "[0, 1, 2]",
-    "baseline": "orm",
+_KEYS = {  # with the type of each, and an example
+    "config": (str, "tiny"),
+    "settings": (dict, "{ppo.total_episodes: 640}"),
+    "grid": (dict, "{ppo.lam: [0.9, 1]}"),
+    "cells": (list, "[{name: orm, reward.prm_weight: 0}]"),
+    "exclude": (list, "[{reward.prm_weight: 0, reward.orm_weight: 0}]"),
+    "seeds": (list, "[0, 1, 2]"),
+    "seed_key": (str, "ppo.seed"),
+    "baseline": (str, "orm"),
 }
 
 
@@ -42,6 +42,12 @@ class Cell:
     config_name: str  # of the file that its config starts from
     seeds: tuple[int, ...]
     baseline: str | None  # the label of the cell that it is compared with
+    seed_key: str = "seed"  # the setting that its seeds vary
+
+    def seeded(self, seed: int) -> Config:
+        if self.seed_key == "seed":
+            return replace(self.config, seed=seed)
+        return replace(self.config, ppo=replace(self.config.ppo, seed=seed))
 
 
 def find_sweep(source: str) -> Path:
@@ -69,13 +75,13 @@ def read_cells(
     listed = [_flat(entry) for entry in file.get("cells", [{}])]
     names = [None if (name := entry.pop("name", None)) is None else str(name) for entry in listed]
     baselines = _baselines(where, listed, names, file.get("baseline"))
-    flags = flag_names(overrides)
-    seeds = seeds or (None if "seed" in flags else file.get("seeds"))
+    flags, seed_key = flag_names(overrides), file.get("seed_key", "seed")
+    seeds = seeds or (None if seed_key in flags else file.get("seeds"))
     _check_size(where, grid, len(listed), seeds)
 
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     varied = {key for settings in (*listed, *points) for key in _flat(settings)}
-    _check_keys(where, varied | common.keys(), varied & {*flags, *(["config"] if config else [])})
+    _check_keys(where, varied | common.keys(), varied & {*flags, *(["config"] if config else [])}, seed_key)
     if both := sorted({key for entry in listed for key in entry} & _flat(points[0]).keys()):
         raise InputError(f"{where}: {both[0]} is set by both cells and grid. Remove it from one.")
 
@@ -98,7 +104,9 @@ def read_cells(
         at_point = {key: given[key] for key in point}
         label = _label(name, at_point if name else given, short)
         against = baseline and _label(baseline, at_point, short)
-        cells.append(Cell(name, label, given, own, source, tuple(seeds or [own.seed]), against))
+        cells.append(
+            Cell(name, label, given, own, source, tuple(seeds or [resolved[seed_key] or 0]), against, seed_key)
+        )
     if twice := _repeated(cell.label for cell in cells):
         raise InputError(f"{where} has the cell {twice} twice. Remove one, or give it another name.")
     _check_pairs(where, cells)
@@ -114,9 +122,10 @@ def _read(path: Path) -> dict[str, Any]:
             close = difflib.get_close_matches(str(key), _KEYS, n=1)
             advice = f"Did you mean {close[0]}?" if close else f"A sweep file has: {', '.join(_KEYS)}."
             raise InputError(f"{path}: unknown key {key}. {advice}")
-        is_valid = isinstance(value, _KEYS[key]) and value != []
+        kind, example = _KEYS[key]
+        is_valid = value in ("seed", "ppo.seed") if key == "seed_key" else isinstance(value, kind) and value != []
         if not is_valid or (key in ("cells", "exclude") and not all(isinstance(entry, dict) for entry in value)):
-            raise InputError(f"{path}: {key} has the wrong form. Write it like `{key}: {_EXAMPLES[key]}`.")
+            raise InputError(f"{path}: {key} has the wrong form. Write it like `{key}: {example}`.")
     return file
 
 
@@ -162,9 +171,9 @@ def _check_size(where: str, grid: Mapping[str, Any], listed: int, seeds: Sequenc
         raise InputError(f"{where} asks for {runs:,} runs, and the most is {MAX_RUNS:,}. Split it up.")
 
 
-def _check_keys(where: str, keys: set[str], overridden: set[str]) -> None:
-    if "seed" in keys:
-        raise InputError(f"{where} sets seed. List the seeds under `seeds`, so that their results are averaged.")
+def _check_keys(where: str, keys: set[str], overridden: set[str], seed_key: str) -> None:
+    if seed_key in keys:
+        raise InputError(f"{where} sets {seed_key}. List the seeds under `seeds`, so that their results are averaged.")
     reject_unknown(sorted(keys - {"config"}), f"{where}: unknown key ")
     if overridden:
         raise InputError(f"--{min(overridden)} would set all cells alike, and {where} varies it. Remove one of them.")

@@ -5,7 +5,7 @@ import json
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class CellRun:
     """One seed of one cell: an ordinary run folder, filled from the store once all its stages are finished."""
 
     cell: Cell
+    seed: int
     config: Config
     folder: Path
     nodes: tuple[Node, ...]
@@ -93,7 +94,7 @@ def _cell_runs(cells: Sequence[Cell], folder: Path) -> list[CellRun]:
         wanted = {*own["ppo"].with_ancestors, *(own["evaluate"].with_ancestors if own["evaluate"] in evaluated else ())}
         nodes = tuple(node for node in own.values() if node in wanted)
         place = folders.setdefault(key, folder / "cells" / f"{name}_seed={seed}_{key}")
-        runs.append(CellRun(cell, replace(cell.config, seed=seed), place, nodes))
+        runs.append(CellRun(cell, seed, cell.seeded(seed), place, nodes))
         if (first := firsts.setdefault(key, cell)) is not cell and seed == cell.seeds[0]:
             logger.warning("The cells %r and %r differ in nothing that their stages read.", first.label, cell.label)
     return runs
@@ -101,7 +102,7 @@ def _cell_runs(cells: Sequence[Cell], folder: Path) -> list[CellRun]:
 
 def _nodes(cell: Cell, seed: int, folder: Path, store: dict[str, Node]) -> dict[str, Node]:
     """A run's stages up to `ppo`. One that has the key of a node in `store` is that node."""
-    config = replace(cell.config, seed=seed)
+    config = cell.seeded(seed)
     manifest = Manifest(SweepRun(config, folder))
     own: dict[str, Node] = {}
     for stage in manifest.stages.values():

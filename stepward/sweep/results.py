@@ -39,7 +39,7 @@ class SweepResults:
             self._pending.remove(node)
         else:
             failure = {"stage": node.stage.name, "error": error, "log": self._relative(node.log)}
-            self._failures |= {run: {"seed": run.config.seed, **failure} for run in self._open if node in run.nodes}
+            self._failures |= {run: {"seed": run.seed, **failure} for run in self._open if node in run.nodes}
         if self.settle():
             self.write_tables()
 
@@ -77,12 +77,12 @@ class SweepResults:
             "baseline": cell.baseline,
             "match": match(outcomes, self._by_seed(self._labelled[cell.baseline])) if cell.baseline else None,
             "failed": [self._failures[run] for run in runs if run in self._failures],
-            "pending": [run.config.seed for run in runs if run not in done and run not in self._failures],
+            "pending": [run.seed for run in runs if run not in done and run not in self._failures],
             "runs": [self._relative(run.folder) for run in done],
         }
 
     def _by_seed(self, cell: Cell) -> dict[int, RunResult]:
-        return {run.config.seed: self._outcomes[run] for run in self._cells[cell] if run in self._outcomes}
+        return {run.seed: self._outcomes[run] for run in self._cells[cell] if run in self._outcomes}
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()

@@ -1,6 +1,8 @@
 """The distinct stages of a sweep. Each is made once, in a run folder of its own, and linked wherever it is read."""
 
+import json
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +14,9 @@ from stepward.data.splits import Splits
 from stepward.pipeline.manifest import Manifest
 from stepward.pipeline.runner import run_stages
 from stepward.run import Run
-from stepward.stages import Stage
+from stepward.runtime.resume_cache import start_cache_in
+from stepward.runtime.seeds import derive_seed
+from stepward.stages import Stage, ppo_start
 
 _splits: dict[str, Splits] = {}
 
@@ -59,8 +63,14 @@ def make(node: Node) -> bool:
         if manifest.is_finished(node.stage):
             return False
         adopt(manifest, node.with_ancestors[:-1])
-        run_stages(manifest.run, [node.stage.name])
+        with start_cache_in(_start_cache(node)) if node.stage.name == "ppo" else nullcontext():
+            run_stages(manifest.run, [node.stage.name])
     return True
+
+
+def _start_cache(node: Node) -> Path:
+    made_from = node.manifest.made_from(ppo_start(node.config))
+    return node.folder.parents[1] / "starts" / f"{derive_seed(json.dumps(made_from, sort_keys=True)):x}"
 
 
 def adopt(manifest: Manifest, nodes: Iterable[Node]) -> None:

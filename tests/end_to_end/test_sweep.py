@@ -157,6 +157,23 @@ def test_a_moved_sweep_redoes_nothing_and_its_cells_are_ordinary_runs(moved, ste
     assert "prm.roc_auc" in (cell / "prm/README.md").read_text()
 
 
+def test_runs_from_one_policy_measure_it_once_and_get_the_figures_of_a_run_alone(moved, stepward, tmp_path):
+    text = "config: quick.yaml\nseed_key: ppo.seed\nseeds: [5]\ncells: [{}, {ppo.temperature: 0.3}]"
+    (tmp_path / "seeds.yaml").write_text(text)
+    first = moved / rows(moved)[0]["runs"][0]
+    assert stepward("sweep", "seeds.yaml", "--run_dir", moved, "--workers", 1, "--devices", "cpu")[0] == 0
+    seeded, cooler = (moved / row["runs"][0] for row in rows(moved))
+    logs = [path.read_text() for path in moved.glob("store/ppo-*/log.txt")]
+    assert sum("ppo: before" in log for log in logs) == len(list(moved.glob("starts/*"))) == 3 < len(logs)
+    assert summary(seeded)["ppo"]["before"] == summary(first)["ppo"]["before"] != summary(cooler)["ppo"]["before"]
+    assert lines(seeded / "ppo/metrics.jsonl")[0]["samples"] != lines(first / "ppo/metrics.jsonl")[0]["samples"]
+
+    shared = summary(seeded)["ppo"]
+    shutil.rmtree(seeded / "ppo")
+    assert stepward("ppo", "--run_dir", seeded)[0] == 0
+    assert summary(seeded)["ppo"] == shared
+
+
 def test_overwriting_in_a_cell_spares_the_others_and_is_not_lost_unasked(moved, stepward):
     ours, other = (moved / row["runs"][0] for row in rows(moved) if row["runs"])
     shutil.rmtree(ours / "prm")

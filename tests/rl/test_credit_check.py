@@ -61,14 +61,34 @@ def test_accuracy_is_broken_down_by_the_length_of_the_worked_solution():
     ]
 
 
+@pytest.mark.parametrize(
+    ("columns", "steps"),
+    [
+        ({"Equation": "( ( 76.0 - 25.0 ) * -2.0 )"}, 2),
+        ({"formula": "21-17=4"}, 1),
+        ({"lEquations": ["X=((32.0+42.0)-35.0)/x"]}, 3),
+        ({"formula": "2+2=4", "operations": "3"}, 3),
+        ({"operations": None, "equation": "8.0"}, None),
+        ({"url": "a/b"}, None),
+    ],
+)
+def test_a_problem_without_a_worked_solution_needs_a_step_for_each_operation(columns, steps):
+    problems = [Problem("", "q", "1", metadata=columns)]
+    rows = accuracy_by_steps(problems, {"last": PolicyAnswers([solution("Answer: 1", gold="1")], [])})
+    assert rows == ([{"steps": steps, "count": 1, "last": 1}] if steps else [])
+
+
 def test_valid_proofs_are_broken_down_and_recorded_for_each_problem():
     problems = [Problem(name, "10+2", "12", "10+2=12\nAnswer: 12") for name in "ab"]
     valid, lucky = (solution(f"10+2={result}\nAnswer: 12", "10+2", "12") for result in (12, 13))
-    answers = {"before": PolicyAnswers([lucky, lucky], []), "after": PolicyAnswers([valid, lucky], [lucky, valid])}
+    answers = {
+        "before": PolicyAnswers([lucky] * 2, [valid] * 2),
+        "after": PolicyAnswers([valid, lucky], [lucky, valid]),
+    }
     assert accuracy_by_steps(problems, answers) == [
         {"steps": 2, "count": 2, "before": 1, "after": 1, "valid_proofs": {"before": 0, "after": 0.5}}
     ]
     assert [row["valid_proofs"] for row in verdict_rows(problems, answers, BUILT_IN)] == [
-        {"before": False, "after": True, "greedy": False},
-        {"before": False, "after": False, "greedy": True},
+        {"before": False, "after": True, "greedy": False, "greedy_before": True},
+        {"before": False, "after": False, "greedy": True, "greedy_before": True},
     ]

@@ -194,6 +194,14 @@ def test_in_bfloat16_the_ratio_is_still_1_and_the_samplers_gap_is_logged(tmp_pat
         assert 0 < row["policy/sampler_gap"] < 0.2
 
 
+def test_in_bfloat16_the_samplers_own_logprobs_move_the_ratio_far_less_than_it_is_clipped(tmp_path):
+    settings = {"num_ppo_epochs": 1, "num_mini_batches": 1, "recompute_logprobs": False}
+    trainer_for(tmp_path, random_model(vocab_size=400), precision="bfloat16", **settings).train()
+    for row in curves(tmp_path):
+        assert (row["policy/sampler_gap"], row["policy/clip_fraction"]) == (0, 0)
+        assert 1e-7 < abs(row["policy/ratio"] - 1) < 0.02
+
+
 @pytest.mark.parametrize(
     "settings",
     [

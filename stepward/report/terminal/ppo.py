@@ -27,7 +27,7 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
     if len(lengths := ppo.get("by_steps", ())) > 1:
         names = ("before", "after", "last")
         rows = [[str(row["steps"]), *(percent(row[name]) for name in names), str(row["count"])] for row in lengths]
-        yield table("Accuracy by the lines of the worked solution", ["lines", *names, "problems"], rows)
+        yield table("Accuracy by the steps that a problem needs", ["steps", *names, "problems"], rows)
     for source, own in ppo.get("more_tests", {}).items():
         was, now = (percent(own[name]["accuracy"]) for name in ("before", "after"))
         yield f"On {source}: {was} before and {now} after, of {own['after']['count']} problems."

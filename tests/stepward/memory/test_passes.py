@@ -9,7 +9,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from rl import activations, actor_critic, stage
+from rl import activations, actor_critic
 from stepward.memory import passes, ppo, work
 from stepward.memory.shapes import Shape
 from stepward.models.engine import kernels, sampler
@@ -93,7 +93,7 @@ def test_the_plan_knows_the_bounds_that_the_code_sets():
     assert work.PREFILL_TOKENS[device] == sampler._PREFILL_TOKENS
     assert work.PAGE == kernels.PAGE
     assert work.CHUNK_LOGITS[device] == actor_critic._LOGITS_PER_CHUNK
-    assert (ppo.NARROW, ppo.PROBE_PROBLEMS) == (activations._WIDE, stage._PROBE_PROBLEMS)
+    assert ppo.NARROW == activations._WIDE
 
 
 @pytest.mark.parametrize("length", [512, 2048, pytest.param(8192, marks=pytest.mark.slow)])

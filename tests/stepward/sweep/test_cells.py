@@ -88,6 +88,8 @@ def test_a_seed_on_the_command_line_stands_in_for_the_files(cells):
         ("grid: {ppo.lam: [1]}", ["--ppo.lam", "0"], "would set all cells alike"),
         ("grid: {ppo.lam: [1]}\ncells: [{ppo.lam: 0}]", [], "both cells and grid"),
         ("grid: {seed: [1]}", [], "List the seeds under `seeds`"),
+        ("seed_key: ppo.seed\nsettings: {ppo.seed: 1}", [], "sets ppo.seed. List the seeds"),
+        ("seed_key: data.seed", [], "`seed_key: ppo.seed`"),
         ("cells: [orm]", [], "cells has the wrong form"),
         ("seeds: 5", [], "`seeds: [0, 1, 2]`"),
         ("seeds: [1, 1]", [], "the seed 1 twice"),
@@ -112,7 +114,7 @@ def test_a_bad_sweep_file_is_refused_with_the_fix(cells, text, flags, message):
 
 def test_every_row_of_the_csv_has_every_varied_setting(cells, tmp_path):
     own = cells("cells: [{name: a}, {name: b, ppo.lam: 0.5, sampling.top_k: 3}, {name: c, config: tiny_long}]")
-    runs = [CellRun(cell, cell.config, tmp_path, ()) for cell in own]
+    runs = [CellRun(cell, 0, cell.config, tmp_path, ()) for cell in own]
     SweepResults(runs, (), tmp_path).write_tables()
     rows = list(csv.DictReader((tmp_path / "sweep.csv").read_text().splitlines()))
     assert [[row[key] for key in ("config", "ppo.lam", "sampling.top_k")] for row in rows] == [
@@ -159,6 +161,12 @@ def test_the_docs_sweep_shares_its_stages_and_starts_with_the_longest_chains(cel
     assert order[:9] == ["warmup"] * 3 + ["generate"] * 3 + ["label"] * 3
     assert order[-15:] == ["evaluate"] * 3 + ["ppo"] * 12
     assert not (tmp_path / "out").exists()
+
+
+def test_seeds_of_ppo_alone_share_all_other_stages(cells, tmp_path):
+    work = plan(cells("seed_key: ppo.seed\nseeds: [0, 4]\nsettings: {seed: 7}", *SMALL), tmp_path, overwrite=False)
+    assert [(run.seed, run.config.ppo.seed, run.config.seed) for run in work.runs] == [(0, 0, 7), (4, 4, 7)]
+    assert made(node for node in work.runs[1].nodes if node not in work.runs[0].nodes) == ["ppo"]
 
 
 def test_a_stage_is_made_again_only_for_what_it_reads(cells, tmp_path):
