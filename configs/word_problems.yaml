@@ -70,18 +70,23 @@ select:
   compare_aggregates: [min, product, last]
   choose_on_validation: true
 
-# Scores that are chances of success differ little, and the penalties would drown them.
 reward:
-  normalize: true
+  normalize: true  # scores that are chances of success differ little, and the penalties would drown them
+  shaping: progress  # with such scores, clip mostly pays for fewer steps
+  progress_start: 0.19  # the generator's accuracy
 
 ppo:
-  total_episodes: 1024
-  response_length: 144
+  total_episodes: 512
+  response_length: 96
   episodes_per_update: 64
   per_device_train_batch_size: 64
   num_ppo_epochs: 1
   num_mini_batches: 4
+  advantages: group  # so few updates cannot teach a critic how hard each problem is
+  recompute_logprobs: false
   keep_activations: true
-  learning_rate: 2.0e-4
-  critic_learning_rate: 5.0e-4
+  learning_rate: 3.0e-4
+  critic_warmup_steps: 0
   kl_coef: 0
+  probe_limit: 24
+  alarm_window: 64
