@@ -96,6 +96,7 @@ def predict(
 
     In float32 the sampler's log-probs and values are those of a training pass, and are used as they are.
     In bfloat16 they are not, and would move the ratio from 1, so `recompute_logprobs` computes them again.
+    So does a KL term, which would take that rounding for a divergence.
     Those of another engine (`is_off_policy`) are always computed again, and its samples get importance weights.
     """
     episodes = episodes_of(samples)
@@ -116,7 +117,7 @@ def predict(
     # A response that passes LongRoPE's threshold began with other frequencies than a training pass gives it.
     threshold = longrope_threshold(model.policy)
     passes_threshold = threshold is not None and any(len(episode.inputs) > threshold for episode in episodes)
-    is_rounded = model.compute_dtype != torch.float32 and config.recompute_logprobs
+    is_rounded = model.compute_dtype != torch.float32 and (config.recompute_logprobs or config.kl_coef)
     if is_off_policy or is_rounded or passes_threshold:
         logprobs, values = in_passes(model, 2)
     elif not config.has_critic:

@@ -28,7 +28,8 @@ class Refresher:
 
     def __call__(self, generator: PolicyBackend, decoding: Decoding, update: int) -> None:
         """Label fresh solutions of the policy, and tune on them and on as many of the first labels."""
-        run, config, seed = self.run, self.run.config.ppo, self.run.seed(f"refresh {update}")
+        run, config = self.run, self.run.config.ppo
+        seed = run.seed(f"refresh {update}" + ("" if config.seed is None else f" of {config.seed}"))
         rng, train = random.Random(seed), run.problems.train
         problems = rng.sample(train, min(len(train), config.refresh_episodes))
         groups = generator.solve(problems, max(1, config.refresh_episodes // len(problems)), decoding, seed)

@@ -1,4 +1,4 @@
-"""The table of what each arm of a sweep gained on groups of word problems, paired problem by problem."""
+"""What each arm of a sweep gained on groups of word problems, paired problem by problem, and its curves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,12 @@ from pathlib import Path
 from statistics import fmean
 
 from scripts.result_files import runs, verdicts
+from stepward.report.plots import Line, Panel
 from stepward.sweep.cells import find_sweep, read_cells
+from stepward.sweep.outcomes import metric_rows
 from stepward.utils.stats import paired_difference
 
+_WITH_INTERVAL = "{difference:+.1f} ({low:.1f} to {high:.1f})"
 _ANY, _ONE, _SEVERAL = None, range(1, 2), range(2, 100)
 
 
@@ -36,18 +39,44 @@ GROUPS = (
 
 
 def table(name: str, columns: list[str]) -> list[list[str]]:
-    """A column names an arm, for its gain, or is "A minus B", for the difference of two arms' last checkpoints."""
-    arms = {cell.label: runs(name, cell.label) for cell in read_cells(find_sweep(name))}
-    every_run = [run for own in arms.values() for run in own]
-    rows = [["Problems", "Count", "Before", *columns]]
-    for group in GROUPS:
-        before, cells = shares(every_run, group, "before"), []
-        for column in columns:
-            arm, _, other = column.partition(" minus ")
-            start = shares(arms[other], group, "last") if other else shares(arms[arm], group, "before")
-            cells.append(_points(shares(arms[arm], group, "last"), start))
-        rows.append([group.label, str(len(before)), f"{fmean(before):.1%}", *cells])
-    return rows
+    """A column names an arm, for its gain, or is "A minus B", for the difference of two arms' last checkpoints.
+
+    The intervals are over the problems, for the mean of these seeds. So the first group also shows each seed.
+    """
+    arms = _arms(name)
+
+    def difference(column: str, group: Group, seeds: slice) -> dict[str, float]:
+        arm, _, other = column.partition(" minus ")
+        start = shares(arms[other or arm][seeds], group, "last" if other else "before")
+        found = paired_difference(shares(arms[arm][seeds], group, "last"), start)
+        return {key: 100 * (value or 0) for key, value in found.items()}
+
+    def row(group: Group) -> list[str]:
+        before = shares([run for own in arms.values() for run in own], group, "before")
+        cells = (_WITH_INTERVAL.format_map(difference(column, group, slice(None))) for column in columns)
+        return [group.label, str(len(before)), f"{fmean(before):.1%}", *cells]
+
+    def each_seed(column: str) -> str:
+        seeds = range(min(len(arms[arm]) for arm in column.split(" minus ")))
+        return ", ".join(f"{difference(column, GROUPS[0], slice(n, n + 1))['difference']:+.1f}" for n in seeds)
+
+    first, *others = map(row, GROUPS)
+    rows = [first, ["The same in each seed", "", "", *map(each_seed, columns)], *others]
+    return [["Problems", "Count", "Before", *columns], *([cell.replace("-", "−") for cell in own] for own in rows)]
+
+
+def panels(name: str) -> list[Panel]:
+    """Each update's own samples, as means over the seeds. Its problems are new, and the same in every arm."""
+
+    def line(label: str, seeds: Sequence[Path], metric: str) -> Line:
+        updates = list(zip(*map(metric_rows, seeds), strict=True))
+        means = [fmean(row[metric] for row in rows) for rows in updates]
+        return Line(label, [rows[0]["episode"] for rows in updates], means)
+
+    return [
+        Panel([line(*arm, metric) for arm in _arms(name).items()], "episodes", label, percent=metric == "accuracy")
+        for metric, label in (("accuracy", "accuracy on training problems"), ("response/steps", "steps in a response"))
+    ]
 
 
 def shares(seeds: Sequence[Path], group: Group, policy: str) -> list[float]:
@@ -64,6 +93,5 @@ def shares(seeds: Sequence[Path], group: Group, policy: str) -> list[float]:
     return [fmean(problem) for problem in zip(*each, strict=True)]
 
 
-def _points(scores: Sequence[float], others: Sequence[float]) -> str:
-    points = {key: 100 * (value or 0) for key, value in paired_difference(scores, others).items()}
-    return "{difference:+.1f} ({low:.1f} to {high:.1f})".format_map(points).replace("-", "−")
+def _arms(name: str) -> dict[str, list[Path]]:
+    return {cell.label: own for cell in read_cells(find_sweep(name)) if (own := runs(name, cell.label))}

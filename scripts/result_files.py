@@ -21,10 +21,10 @@ _CURVES = re.compile(
 def collect(source: Path, name: str, label: str = "") -> None:
     """Copy the small results of a sweep, or of one run as the arm `label`."""
     if not (source / "sweep.json").is_file():
-        return _collect_run(source, _folder(name, label))
+        return _collect_run(source, _folder(name, label) / f"seed-{_config(source)['seed']}")
     for cell in json.loads((source / "sweep.json").read_text(encoding="utf-8")):
-        for run in cell["runs"]:
-            _collect_run(source / run, _folder(name, cell["label"]))
+        for own_seed, run in zip(cell["seeds"], cell["runs"], strict=True):
+            _collect_run(source / run, _folder(name, cell["label"]) / f"seed-{own_seed}")
 
 
 def runs(name: str, label: str = "") -> list[Path]:
@@ -48,23 +48,25 @@ def verdicts(run: Path) -> dict[str, dict[str, Any]]:
     return dict(json.loads((run / "verdicts.json").read_text(encoding="utf-8")))
 
 
-def _collect_run(run: Path, results: Path) -> None:
-    config = yaml.safe_load((run / "config.yaml").read_bytes())
-    own_seed = config["ppo"].get("seed")
-    folder = results / f"seed-{config['seed'] if own_seed is None else own_seed}"
+def _config(run: Path) -> Any:
+    return yaml.safe_load((run / "config.yaml").read_bytes())
+
+
+def _collect_run(run: Path, folder: Path) -> None:
     _write_rounded(folder / "summary.json", [summary(run)])
     if (run / "ppo/metrics.jsonl").is_file():
         rows = [{key: row[key] for key in row if _CURVES.fullmatch(key)} for row in metric_rows(run)]
         _write_rounded(folder / "ppo/metrics.jsonl", rows)
     if (run / "ppo/more_verdicts.jsonl").is_file():
-        _write_rounded(folder / "verdicts.json", [_packed_verdicts(run, config["data"]["test"])])
+        _write_rounded(folder / "verdicts.json", [_packed_verdicts(run)])
 
 
-def _packed_verdicts(run: Path, test: str) -> dict[str, dict[str, Any]]:
+def _packed_verdicts(run: Path) -> dict[str, dict[str, Any]]:
     """They hold nothing of the problems, which are not ours to publish."""
-    sets: dict[str, list[Any]] = {test: _rows(run / "ppo/verdicts.jsonl")}
+    sets: dict[str, list[Any]] = {}
     for row in _rows(run / "ppo/more_verdicts.jsonl"):
         sets.setdefault(row["source"], []).append(row)
+    sets[str(_config(run)["data"]["test"])] = _rows(run / "ppo/verdicts.jsonl")
     return {
         source: {"steps": [row["steps"] for row in rows]}
         | {policy: "".join(str(int(row[policy])) for row in rows) for policy in _POLICIES}

@@ -5,8 +5,8 @@ python scripts/write_results.py runs/logic logic  # the same for one run, whose 
 python scripts/write_results.py runs/slow logic_tuning "rate 1e-4"  # one run as an arm, finished or not
 python scripts/write_results.py
 
-docs/results.md asks for a table with a comment that names the results and the columns. Any page asks for a plot by
-linking it.
+docs/results.md asks for a table with a comment that names the results and the columns, and for paired gains with one
+that begins "gains of". Any page asks for a plot by linking it.
 """
 
 import re
@@ -44,6 +44,5 @@ if __name__ == "__main__":
     manual = "".join(path.read_text(encoding="utf-8") for path in PAGE.parent.glob("*.md"))
     for plotted in set(re.findall(r"\(figures/(\w+)\.svg\)", manual)):
         if (RESULTS / plotted).is_dir():
-            (PAGE.parent / f"figures/{plotted}.svg").write_text(
-                draw(_writer(plotted).panels(plotted)), encoding="utf-8"
-            )
+            writer = gain_tables if f"gains of results/{plotted}:" in manual else _writer(plotted)
+            (PAGE.parent / f"figures/{plotted}.svg").write_text(draw(writer.panels(plotted)), encoding="utf-8")

@@ -42,7 +42,7 @@ class Problem:
             return len(self.worked_steps)
         columns = {name.lower(): value for name, value in self.metadata.items()}
         if (operations := str(columns.get("operations"))).isdecimal():
-            return int(operations)
+            return int(operations) or None
         equation = next((columns[name] for name in _EQUATION_COLUMNS if columns.get(name)), "")
         return len(_OPERATOR.findall(str(equation))) or None
 

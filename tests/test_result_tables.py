@@ -25,13 +25,14 @@ def test_gains_are_means_over_the_seeds_on_the_problems_of_a_group(tmp_path, mon
     monkeypatch.setattr(result_files, "RESULTS", tmp_path / "results")
     for seed, last in enumerate([(True, True, False), (False, True, False)]):
         (run := tmp_path / str(seed) / "ppo").mkdir(parents=True)
-        (run.parent / "config.yaml").write_text(f"seed: 7\nppo: {{seed: {seed}}}\ndata: {{test: asdiv.jsonl}}")
+        (run.parent / "config.yaml").write_text("seed: 7\ndata: {test: asdiv.jsonl}")
         (run.parent / "summary.json").write_text("{}")
         (run / "verdicts.jsonl").write_text(rows(last, (2, 1, None)))
         (run / "more_verdicts.jsonl").write_text(rows([True], [3], source="svamp") + rows([True], [2], source="gsm8k"))
-        result_files.collect(run.parent, "sweep", "arm")
+    (tmp_path / "sweep.json").write_text(json.dumps([{"label": "arm", "seeds": [0, 1], "runs": ["0", "1"]}]))
+    result_files.collect(tmp_path, "sweep")
     runs, (several, one, every, *_, greedy, _) = result_files.runs("sweep", "arm"), gain_tables.GROUPS
     assert [run.name for run in runs] == ["seed-0", "seed-1"]
     found = [gain_tables.shares(runs, group, "last") for group in (several, one, every)]
-    assert found == [[0.5, 1], [1], [0.5, 1, 0, 1]]
+    assert found == [[1, 0.5], [1], [1, 0.5, 1, 0]]
     assert [gain_tables.shares(runs, group, "before") for group in (several, greedy)] == [[0, 0], [1, 1]]

@@ -34,7 +34,9 @@ def main(argv: Sequence[str]) -> None:
             raise InputError("A trial is one run. Leave the grid, the cells and the seeds to wandb's own sweep file.")
         from stepward.sweep.trial import run_trial  # these import torch, which `--help` and a refusal do without
 
-        words = (re.sub(r"^--(\w+\.)*", "", word) for word in overrides if not word.startswith("--seed="))
+        words = (
+            re.sub(r"^--(\w+\.)*", "", word) for word in overrides if not word.startswith(("--seed=", "--ppo.seed="))
+        )
         run_trial(replace(cell, label=" ".join(words) or cell.label), folder, options.overwrite)
     else:
         cells = read_cells(path, overrides, options.config, options.seeds, folder)

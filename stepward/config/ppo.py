@@ -138,7 +138,7 @@ class PPOConfig:
     epsilon_high: Positive | None = field(default=None, kw_only=True)
     """How far it may rise, if that is to differ, as with DAPO's 0.28. Default: cliprange."""
     recompute_logprobs: bool = field(default=True, kw_only=True)
-    """In bfloat16, take the old log-probs from a training pass. Using the own engine's instead saves that pass."""
+    """In bfloat16, take the old log-probs from a training pass. Where kl_coef is 0, false saves that pass."""
     vllm_importance_sampling_clip_max: Positive = field(default=3.0, kw_only=True)
     """With vLLM: the cap on a token's importance weight, which is the policy's probability of it over vLLM's."""
     cliprange_value: Positive = 0.2

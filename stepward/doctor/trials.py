@@ -214,7 +214,7 @@ def _ppo(load: Workload) -> Trial:
         Calls("checkpoint", 1, saves),
         load.share("sampling", len(splits.validation), saves + 1),
         load.share("sampling", 2 * 3 * tests),  # sampled and greedy
-        load.share("sampling", min(len(splits.validation), 100) * ppo.num_generations + ppo.alarm_window),
+        load.share("sampling", min(len(splits.validation), ppo.probe_limit) * ppo.num_generations + ppo.alarm_window),
         Calls("refresh", ppo.refresh_episodes, refreshes),
         load.share("sampling", ppo.refresh_episodes * (1 + load.rollouts / 2), refreshes),
         load.share("teacher", ppo.refresh_episodes, refreshes),

@@ -69,7 +69,9 @@ def make(node: Node) -> bool:
 
 
 def _start_cache(node: Node) -> Path:
-    made_from = node.manifest.made_from(ppo_start(node.config))
+    """The sampler counts too, because a policy's answers are paired with those that it gives after training."""
+    manifest = node.manifest
+    made_from = [manifest.made_from(ppo_start(node.config)), str(manifest.run.dtype), node.config.sampling.backend]
     return node.folder.parents[1] / "starts" / f"{derive_seed(json.dumps(made_from, sort_keys=True)):x}"
 
 

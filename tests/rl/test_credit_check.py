@@ -69,6 +69,7 @@ def test_accuracy_is_broken_down_by_the_length_of_the_worked_solution():
         ({"lEquations": ["X=((32.0+42.0)-35.0)/x"]}, 3),
         ({"formula": "2+2=4", "operations": "3"}, 3),
         ({"operations": None, "equation": "8.0"}, None),
+        ({"operations": 0, "formula": "GCD(6, 9)=3"}, None),
         ({"url": "a/b"}, None),
     ],
 )

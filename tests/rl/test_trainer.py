@@ -187,7 +187,9 @@ def test_before_the_first_step_the_ratio_is_1_and_the_kl_0(tmp_path, architectur
 @pytest.mark.parametrize("lora", [False, True])
 def test_in_bfloat16_the_ratio_is_still_1_and_the_samplers_gap_is_logged(tmp_path, lora):
     model = random_model(vocab_size=400).to(torch.bfloat16 if lora else torch.float32)
-    settings = {"num_ppo_epochs": 1, "num_mini_batches": 1}
+    settings = {"num_ppo_epochs": 1, "num_mini_batches": 1} | (
+        {"recompute_logprobs": False, "kl_coef": 0.1} if lora else {}
+    )
     trainer_for(tmp_path, model, lora=lora, precision="bfloat16", **settings).train()
     for row in curves(tmp_path):
         assert (row["policy/ratio"], row["policy/clip_fraction"]) == (pytest.approx(1, abs=1e-5), 0)
@@ -195,7 +197,7 @@ def test_in_bfloat16_the_ratio_is_still_1_and_the_samplers_gap_is_logged(tmp_pat
 
 
 def test_in_bfloat16_the_samplers_own_logprobs_move_the_ratio_far_less_than_it_is_clipped(tmp_path):
-    settings = {"num_ppo_epochs": 1, "num_mini_batches": 1, "recompute_logprobs": False}
+    settings = {"num_ppo_epochs": 1, "num_mini_batches": 1, "recompute_logprobs": False, "kl_coef": 0}
     trainer_for(tmp_path, random_model(vocab_size=400), precision="bfloat16", **settings).train()
     for row in curves(tmp_path):
         assert (row["policy/sampler_gap"], row["policy/clip_fraction"]) == (0, 0)

@@ -32,6 +32,7 @@ def _facts(folder: Folder) -> dict[str, str]:
         "Verifier": None if (verifier := settings.get("data.verifier")) == "math" else verifier,
         "Labels": settings.get("label.labeller"),
         "Seed": settings.get("seed"),
+        "PPO's seed": settings.get("ppo.seed"),
         "PPO's processes": ppo.get("world_size"),
         "ZeRO stage": ppo.get("zero_stage") or None,  # stage 0 shards nothing
     }
