@@ -21,6 +21,7 @@ from stepward.config.reward_models import ConventionName
 from stepward.config.values import Precision
 from stepward.errors import InputError
 from stepward.models.engine.forward import enable_packing
+from stepward.models.engine.fused_modules import fuse_modules
 from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.models.engine.packing import token_batches
 from stepward.models.loading import context_length
@@ -49,6 +50,7 @@ class RewardModel(ABC):
         self.convention = CONVENTIONS[scoring.convention](tokenizer, scoring)
         self.seen: frozenset[str] = frozenset()  # fingerprints of the problems that it has learned from
         enable_packing(model)
+        fuse_modules(model)
 
     @classmethod
     def load(

@@ -23,6 +23,7 @@ from stepward.models.engine.forward import (
     next_token_logits,
     without_wrapper,
 )
+from stepward.models.engine.fused_modules import fuse_modules
 from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.models.engine.packing import Tokens, as_indices
 from stepward.runtime.devices import autocast, on_cpu
@@ -108,6 +109,7 @@ class ActorCritic(nn.Module):
 def prepare_policy(policy: PreTrainedModel | PeftModel) -> PreTrainedModel:
     """Switch packing on and dropout off: with dropout, the ratio would differ from 1 before any update."""
     network = without_wrapper(policy)
+    fuse_modules(policy)
     disable_dropout_in_model(policy)
     for module in policy.modules():  # attention layers keep their dropout as a plain number
         vars(module).update({k: 0.0 for k, v in vars(module).items() if "dropout" in k and isinstance(v, float)})

@@ -23,6 +23,12 @@ def on_cpu() -> bool:
     return not torch.accelerator.is_available()
 
 
+def has_bfloat16_cpu() -> bool:
+    """Whether the work is done by a CPU that has instructions for bfloat16."""
+    features = torch.cpu.get_capabilities()
+    return on_cpu() and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
 def tokens_per_pass() -> int:
     """For a pass without gradients. On a GPU, a pass of few tokens takes as long as one of many."""
     return 2048 if on_cpu() else 32_768
@@ -73,5 +79,4 @@ def release_freed_memory() -> None:
 def _computes_in_bfloat16() -> bool:
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    features = torch.cpu.get_capabilities()
-    return on_cpu() and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    return has_bfloat16_cpu()

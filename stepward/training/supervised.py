@@ -10,6 +10,7 @@ from peft import PeftModel
 from transformers import PreTrainedModel
 
 from stepward.config import SupervisedConfig
+from stepward.models.engine.fused_modules import fuse_modules
 from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.run import Run
 from stepward.training.common import load_trainable, save_trainable, show_progress, trainer_arguments
@@ -23,6 +24,7 @@ class SupervisedTrainer(ResumableTrainer):
         """Train behind a progress bar, from the last checkpoint if there is one. The loss is the mean of all steps."""
         self.name, self.remedy = stage, f"Lower {stage.removeprefix('train-')}.learning_rate"
         show_progress(self, stage, "loss")
+        fuse_modules(self.model)
         self.train(resume_from_checkpoint=True)
         rows = [{"step": 0}, *(row for row in self.state.log_history if "loss" in row)]
         summed = sum(row["loss"] * (row["step"] - before["step"]) for before, row in pairwise(rows))

@@ -46,7 +46,7 @@ class FusedBackbone:
         change = None
         for layer in self._layers:
             change = layer.attention(layer.first_norm(stream, change), cos, sin, layout)
-            change = layer.down(kernels.swiglu(layer.gate_and_up(layer.second_norm(stream, change))))
+            change = layer.down(kernels.swiglu(*layer.gate_and_up(layer.second_norm(stream, change)).chunk(2, 1)))
         return self._norm(stream, change)
 
 

@@ -1,4 +1,4 @@
-// The sampler's kernels for a CPU. kernels.py compiles this file once for float32 and once for bfloat16.
+// The engine's kernels for a CPU. kernels.py compiles this file once for float32 and once for bfloat16.
 //
 // `Number` is the type in memory, and all arithmetic is in float32. Each row is summed in one fixed order, so its
 // result depends neither on the other rows nor on the number of threads.
@@ -60,6 +60,11 @@ static inline float exp_negative(float x) {
     float r = x - n * 0.693359375f + n * 2.12194440e-4f;  // x - n ln 2
     float series = 1 + r * (1 + r * (1 / 2.f + r * (1 / 6.f + r * (1 / 24.f + r * (1 / 120.f + r * (1 / 720.f))))));
     return x < -69 ? 0 : series * bit_cast<float>((bit_cast<uint32_t>(shifted) + 127) << 23);
+}
+
+static inline float sigmoid(float x) {
+    float small = exp_negative(-fabsf(x));
+    return (x < 0 ? small : 1) / (1 + small);
 }
 
 static inline float maximum(const float* x, Int count) {
@@ -172,6 +177,22 @@ void add_and_norm(float* stream, const Number* change, const float* weight, Numb
     }
 }
 
+// out = the gradient of RMSNorm's inputs, given that of its output.
+void norm_backward(const Number* inputs, const float* weight, const Number* gradient, Number* out, Int rows, Int width,
+                   float epsilon) {
+#pragma omp parallel for if (rows * width > PARALLEL)
+    for (Int row = 0; row < rows; row++) {
+        float x[width], weighted[width], along = 0;
+#pragma omp simd reduction(+ : along)
+        for (Int i = 0; i < width; i++) {
+            x[i] = widen(inputs[row * width + i]), weighted[i] = widen(gradient[row * width + i]) * weight[i];
+            along += x[i] * weighted[i];
+        }
+        float scale = inverse_rms(x, width, epsilon), share = along * scale * scale / width;
+        for (Int i = 0; i < width; i++) out[row * width + i] = narrow(scale * (weighted[i] - share * x[i]));
+    }
+}
+
 // Rotary embeddings in place, on the first `heads` heads of each row. With `norms`, [heads, width], RMSNorm is first.
 void rotate(Number* states, const float* cos, const float* sin, const float* norms, Int rows, Int stride, Int heads,
             Int width, float epsilon) {
@@ -195,16 +216,25 @@ void rotate(Number* states, const float* cos, const float* sin, const float* nor
         }
 }
 
-// out = silu(gate) * up, where a row of `both` is the gate and then up.
-void swiglu(const Number* both, Number* out, Int rows, Int width) {
+// out = silu(gate) * up.
+void swiglu(const Number* gates, const Number* ups, Int stride, Number* out, Int rows, Int width) {
 #pragma omp parallel for if (rows * width > PARALLEL / 4)
     for (Int row = 0; row < rows; row++)
 #pragma omp simd
         for (Int i = 0; i < width; i++) {
-            float gate = widen(both[2 * row * width + i]), up = widen(both[(2 * row + 1) * width + i]);
-            float small = exp_negative(-fabsf(gate));
-            out[row * width + i] = narrow(gate * up * (gate < 0 ? small : 1) / (1 + small));
+            float gate = widen(gates[row * stride + i]), up = widen(ups[row * stride + i]);
+            out[row * width + i] = narrow(gate * up * sigmoid(gate));
         }
+}
+
+void swiglu_backward(const Number* gates, const Number* ups, const Number* gradient, Number* of_gates, Number* of_ups,
+                     Int count) {
+#pragma omp parallel for simd if (parallel : count > PARALLEL / 4)
+    for (Int i = 0; i < count; i++) {
+        float gate = widen(gates[i]), open = sigmoid(gate), passed = widen(gradient[i]) * open;
+        of_gates[i] = narrow(passed * widen(ups[i]) * (1 + gate * (1 - open)));
+        of_ups[i] = narrow(passed * gate);
+    }
 }
 
 // Write the key and the value of token `sources[i]` to `slots[i]`, which is its page times PAGE plus its place there.

@@ -1,4 +1,4 @@
-"""The sampler's kernels for an x86 CPU, from kernels.cpp. They are compiled on first use, and kept for later runs.
+"""The engine's kernels for an x86 CPU, from kernels.cpp. They are compiled on first use, and kept for later runs.
 
 They are plain C functions that take addresses, so they need no headers of torch and compile in seconds. Without a
 compiler, `has_kernels` is False and the engine uses torch's operators.
@@ -78,11 +78,25 @@ def rotate(states: Tensor, heads: int, cos: Tensor, sin: Tensor, norms: Tensor |
     _call(states.dtype, "rotate", states, cos, sin, norms, rows, states.stride(0), heads, width, float(epsilon))
 
 
-def swiglu(gate_and_up: Tensor) -> Tensor:
-    """[N, 2 * D] -> [N, D]."""
-    output = gate_and_up.new_empty(len(gate_and_up), gate_and_up.shape[1] // 2)
-    _call(output.dtype, "swiglu", gate_and_up, output, *output.shape)
+def norm_backward(inputs: Tensor, weight: Tensor, epsilon: float, gradient: Tensor) -> Tensor:
+    """The gradient of RMSNorm's inputs, from that of its output. All but the float32 weight are [N, D]."""
+    output = torch.empty_like(inputs)
+    _call(inputs.dtype, "norm_backward", inputs, weight, gradient.contiguous(), output, *inputs.shape, float(epsilon))
     return output
+
+
+def swiglu(gate: Tensor, up: Tensor) -> Tensor:
+    """[N, D], [N, D] -> [N, D]. The rows of both are equally far apart."""
+    output = gate.new_empty(gate.shape)
+    _call(output.dtype, "swiglu", gate, up, gate.stride(0), output, *output.shape)
+    return output
+
+
+def swiglu_backward(gate: Tensor, up: Tensor, gradient: Tensor) -> tuple[Tensor, Tensor]:
+    """The gradients of a contiguous gate and up, from that of the output."""
+    of_gate, of_up = torch.empty_like(gate), torch.empty_like(up)
+    _call(gate.dtype, "swiglu_backward", gate, up, gradient.contiguous(), of_gate, of_up, gate.numel())
+    return of_gate, of_up
 
 
 def new_pages(count: int, like: Tensor) -> Tensor:

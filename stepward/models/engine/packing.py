@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
 from stepward.models.engine.attention import attention_bias
 from stepward.models.engine.causal_attention import ALIGNMENT, CausalAttention, attention_backends
+from stepward.models.engine.masked_attention import masked_attention
 
 Tokens = tuple[int, ...]
 
@@ -125,7 +125,7 @@ class Packing:
                 if bucket.is_short:
                     # The query heads that share a key head go in as extra queries, so keys are never repeated.
                     queries, bias = take(query, bucket.queries).flatten(2, 3), self._bias(number, query, window)
-                    output = scaled_dot_product_attention(queries, keys, values, attn_mask=bias, scale=scale)
+                    output = masked_attention(queries, keys, values, bias, scale)
                     output = output.unflatten(2, (-1, query.shape[2])).transpose(1, 2)
                 else:
                     output = self._causal(take(query.flatten(1, 2), bucket.queries), keys, values, scale, window)

@@ -73,7 +73,17 @@ def test_the_norm_adds_to_the_stream_first(dtype):
 def test_swiglu_holds_at_extreme_gates(dtype):
     gate = torch.cat([torch.linspace(-20, 20, 201), torch.tensor([-1e30, -100, 100, 1e30])]).to(dtype).expand(2, -1)
     up = torch.randn(gate.shape).to(dtype)
-    assert_close(kernels.swiglu(torch.cat([gate, up], dim=1)), silu(gate.float()) * up)
+    assert_close(kernels.swiglu(*torch.cat([gate, up], dim=1).chunk(2, 1)), silu(gate.float()) * up)
+
+
+@in_both_precisions
+def test_the_backward_kernels_give_autograds_gradients(dtype):
+    first, second, gradient = (3 * torch.randn(3, 5, 37)).to(dtype)
+    x, y, weight = first.float().clone().requires_grad_(), second.float().clone().requires_grad_(), torch.rand(37)
+    (of_inputs,) = torch.autograd.grad(rms_norm(x, [37], weight, 0.1), x, gradient.float())
+    assert_close(kernels.norm_backward(first, weight, 0.1, gradient), of_inputs)
+    expected = torch.autograd.grad(silu(x) * y, (x, y), gradient.float())
+    assert_close(torch.stack(kernels.swiglu_backward(first, second, gradient)), torch.stack(expected))
 
 
 @in_both_precisions
