@@ -25,12 +25,12 @@ from stepward.utils.files import write_lines
 
 _SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 _BRIEFLY = {"max_steps": 4, "warmup_steps": 0, "per_device_train_batch_size": 3}
-_REWARD_MODEL = {"model_name_or_path": "HuggingFaceTB/SmolLM2-1.7B-Instruct", "use_peft": True, "learning_rate": 2e-4}
+_REWARD_MODEL = {"model_name_or_path": "HuggingFaceTB/SmolLM2-1.7B-Instruct"} | _BRIEFLY
 _CONFIGS: dict[str, dict[str, Any]] = {
     "small": {"extends": "small", "prm": _BRIEFLY, "orm": _BRIEFLY, "ppo": {"total_episodes": 32}},
     "3b": {
+        "extends": "paper",
         "precision": "bfloat16",
-        "model": {"model_name_or_path": "HuggingFaceTB/SmolLM3-3B", "use_peft": True},
         "format": {
             "system_prompt": "/system_override Solve the problem in very short steps, one a line. "
             'End with a line that starts with "Answer:".',
@@ -40,20 +40,18 @@ _CONFIGS: dict[str, dict[str, Any]] = {
                     "solution": "Buns: 5 * 6 = 30\nLeft: 30 - 12 = 18\nAnswer: 18",
                 }
             ],
-            "chat_template_kwargs": {"enable_thinking": False},
         },
         "sampling": {"response_length": 48, "temperature": 1.0},
-        "prm": _REWARD_MODEL | _BRIEFLY,
-        "orm": _REWARD_MODEL | _BRIEFLY,
+        "prm": _REWARD_MODEL,
+        "orm": _REWARD_MODEL,
+        # One group an update. The warm-ups would last longer than the run, and leave the policy as it was.
         "ppo": {
             "total_episodes": 16,
-            "per_device_train_batch_size": 8,
-            "gradient_accumulation_steps": 1,
-            "num_ppo_epochs": 1,
+            "episodes_per_update": 8,
             "num_mini_batches": 1,
-            "learning_rate": 1e-5,
-            "critic_learning_rate": 1e-4,
-            "kl_coef": 0.02,
+            "warmup_steps": 0,
+            "critic_warmup_steps": 0,
+            "alarm_window": 8,
         },
     },
 }

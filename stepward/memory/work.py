@@ -104,6 +104,8 @@ def _sampling_copies(setup: Setup, shape: Shape, free: float) -> int:
     if is_gpu and size == 2:
         return 0
     copied = shape.adapted if is_gpu else shape.matrices + shape.output
-    if copied * size > free / 2:
+    # Weights that need no cast stay a mapped file, which Linux counts as free memory.
+    mapped = shape.weights * size if size == 2 and (shape.frozen or shape.fits_bfloat16) else 0
+    if copied * size > min(free, (free + mapped) / 2):
         return 0
     return copied * (2 if shape.fits_bfloat16 and not is_gpu else size)

@@ -98,6 +98,18 @@ def test_a_cpu_s_copies_take_two_bytes_until_the_weights_are_tuned(stored, flags
     assert usage.weights == pytest.approx(size * WEIGHTS, rel=0.001)
 
 
+@pytest.mark.parametrize(("spare", "size"), [(2.2, 2 + 2), (1.8, 2)])
+def test_a_cpu_copies_mapped_weights_wherever_they_fit_because_their_file_counts_as_free(spare, size, tmp_path):
+    AutoConfig.for_model("llama", tie_word_embeddings=True, dtype="bfloat16", **SHAPE).save_pretrained(tmp_path)
+    config = load_config("paper", ["--model.model_name_or_path", str(tmp_path), "--precision", "bfloat16"])
+
+    def sampling(memory):
+        return phases(Setup(config, Launch(), Device(False, memory)), "generate")["sampling"]
+
+    held = sampling(0).weights
+    assert sampling(held + spare * WEIGHTS).weights == pytest.approx(size * WEIGHTS, rel=0.001)
+
+
 @pytest.mark.parametrize(("is_gpu", "tokens"), [(True, 256 * (100 + 512)), (False, 32 * 96 + 256 * (4 + 512))])
 def test_the_samples_of_a_question_share_its_full_pages_on_a_cpu(is_gpu, tokens, models):
     config = load_config("paper", [*models, "--generate.num_samples", "8"])
