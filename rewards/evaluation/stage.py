@@ -1,5 +1,6 @@
 """The `evaluate` stage. It only measures: each model keeps the threshold and the calibration that it came with."""
 
+import gc
 from typing import Any
 
 from rewards.evaluation.evaluator import Evaluator
@@ -31,6 +32,7 @@ def evaluate(run: Run) -> dict[str, Any]:
         others = {name: evaluator(labels, f"evaluate: {kind} on {name}").figures for name, labels in files.items()}
         results[kind], curves[kind] = own.figures | {"files": others}, own.curves
         del model, evaluator  # one model at a time
+        gc.collect()
     if distributed_state().is_main_process:
         write_json(run.folder / "evaluation.json", curves)
     return results

@@ -22,7 +22,7 @@ _FAMILIES = ("Llama", "Mistral", "Qwen2", "Qwen3", "SmolLM3")
 
 
 def fuse_modules(model: nn.Module) -> None:
-    """It changes nothing in other families or on other devices, nor in a pass whose activations are float32."""
+    """It changes nothing on other devices, nor where activations are float32. Other families get the LoRA alone."""
     if not has_bfloat16_cpu():
         return
     for module in model.modules():
@@ -47,16 +47,15 @@ def _where_it_fits(forward: Callable[[Any, Tensor], Tensor | None], module: Any,
 
 
 def _norm(norm: Any, inputs: Tensor) -> Tensor | None:
-    if norm.weight.dtype != inputs.dtype or (norm.weight.requires_grad and torch.is_grad_enabled()):
+    if norm.weight.dtype != inputs.dtype:
         return None
-    return _RMSNorm.apply(inputs.flatten(0, -2).contiguous(), norm.weight.float(), norm.variance_epsilon).view_as(
-        inputs
-    )
+    return _RMSNorm.apply(_rows(inputs), norm.weight.float(), norm.variance_epsilon).view_as(inputs)
 
 
 def _mlp(mlp: Any, inputs: Tensor) -> Tensor:
-    gate, up = (layer(inputs).flatten(0, -2).contiguous() for layer in (mlp.gate_proj, mlp.up_proj))
-    return mlp.down_proj(_SwiGLU.apply(gate, up).unflatten(0, inputs.shape[:-1]))
+    gate, up = mlp.gate_proj(inputs), mlp.up_proj(inputs)
+    fits = gate.dtype == up.dtype == torch.bfloat16
+    return mlp.down_proj(_SwiGLU.apply(_rows(gate), _rows(up)).view_as(gate) if fits else mlp.act_fn(gate) * up)
 
 
 def _lora(layer: Any, inputs: Tensor) -> Tensor | None:
@@ -69,8 +68,12 @@ def _lora(layer: Any, inputs: Tensor) -> Tensor | None:
     return output
 
 
+def _rows(states: Tensor) -> Tensor:
+    return states.flatten(0, -2).contiguous()
+
+
 class _RMSNorm(torch.autograd.Function):
-    """With a frozen weight. [N, D] -> [N, D]."""
+    """[N, D], [D] -> [N, D]."""
 
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, epsilon: float) -> Tensor:
@@ -80,9 +83,11 @@ class _RMSNorm(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        inputs, weight = context.saved_tensors
-        return kernels.norm_backward(inputs, weight, context.epsilon, gradient), None, None
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
+        (inputs, weight), of_weight = context.saved_tensors, None
+        if context.needs_input_grad[1]:
+            of_weight = (gradient * torch.rms_norm(inputs.float(), weight.shape, eps=context.epsilon)).sum(0)
+        return kernels.norm_backward(inputs, weight, context.epsilon, gradient), of_weight, None
 
 
 class _SwiGLU(torch.autograd.Function):

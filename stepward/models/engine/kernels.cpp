@@ -62,11 +62,6 @@ static inline float exp_negative(float x) {
     return x < -69 ? 0 : series * bit_cast<float>((bit_cast<uint32_t>(shifted) + 127) << 23);
 }
 
-static inline float sigmoid(float x) {
-    float small = exp_negative(-fabsf(x));
-    return (x < 0 ? small : 1) / (1 + small);
-}
-
 static inline float maximum(const float* x, Int count) {
     float highest = -INFINITY;
 #pragma omp simd reduction(max : highest)
@@ -223,7 +218,8 @@ void swiglu(const Number* gates, const Number* ups, Int stride, Number* out, Int
 #pragma omp simd
         for (Int i = 0; i < width; i++) {
             float gate = widen(gates[row * stride + i]), up = widen(ups[row * stride + i]);
-            out[row * width + i] = narrow(gate * up * sigmoid(gate));
+            float small = exp_negative(-fabsf(gate));
+            out[row * width + i] = narrow(gate * up * (gate < 0 ? small : 1) / (1 + small));
         }
 }
 
@@ -231,8 +227,9 @@ void swiglu_backward(const Number* gates, const Number* ups, const Number* gradi
                      Int count) {
 #pragma omp parallel for simd if (parallel : count > PARALLEL / 4)
     for (Int i = 0; i < count; i++) {
-        float gate = widen(gates[i]), open = sigmoid(gate), passed = widen(gradient[i]) * open;
-        of_gates[i] = narrow(passed * widen(ups[i]) * (1 + gate * (1 - open)));
+        float gate = widen(gates[i]), small = exp_negative(-fabsf(gate));
+        float sigmoid = (gate < 0 ? small : 1) / (1 + small), passed = widen(gradient[i]) * sigmoid;
+        of_gates[i] = narrow(passed * widen(ups[i]) * (1 + gate * (1 - sigmoid)));
         of_ups[i] = narrow(passed * gate);
     }
 }

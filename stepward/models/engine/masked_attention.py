@@ -31,7 +31,8 @@ class _BackwardByMatmuls(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         *states, bias = context.saved_tensors
         query, key, value, gradient = (own.contiguous() for own in (*states, gradient))
-        weights = torch.add(bias, query @ key.mT, alpha=context.scale).softmax(-1)
+        # In float32, as in the forward pass: some models have scores in the hundreds, which bfloat16 would round.
+        weights = (query.float() @ key.float().mT).mul_(context.scale).add_(bias).softmax(-1).to(query.dtype)
         of_scores = torch.ops.aten._softmax_backward_data(gradient @ value.mT, weights, -1, weights.dtype)
         of_query, of_key = of_scores @ key, of_scores.mT @ query
         return of_query.mul_(context.scale), of_key.mul_(context.scale), weights.mT @ gradient, None, None

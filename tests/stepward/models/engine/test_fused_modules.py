@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 from peft import LoraConfig, get_peft_model
+from torch.nn.functional import scaled_dot_product_attention
 
 from rl.activations import limit_activations
 from stepward.models.engine import fused_modules, kernels, masked_attention
@@ -66,12 +67,30 @@ def test_fused_modules_give_the_models_own_states_and_gradients(architecture, re
     assert {"add_and_norm", "norm_backward", "swiglu", "swiglu_backward"} == set(kernel_calls)
 
 
-def test_other_families_adapters_and_tuned_norms_keep_their_own_code(kernel_calls):
+def test_other_families_and_adapters_keep_their_own_code(kernel_calls):
     assert max(errors(adapted("gemma3_text", use_dora=True))) < 0.06
     assert not kernel_calls
-    model = adapted(use_dora=True)
-    without_wrapper(model).model.norm.requires_grad_()
+
+
+def test_a_tuned_norm_gets_its_gradient_and_gives_the_same_states_without_one():
+    model = adapted().requires_grad_(False)
+    for name, weight in model.named_parameters():
+        weight.requires_grad_("norm" in name)
     assert max(errors(model)) < 0.06
+    tokens = torch.tensor([[3, 4, 5]])
+    with torch.no_grad():
+        without = model(tokens).logits
+    assert torch.equal(model(tokens).logits, without)
+
+
+def test_a_hook_may_change_the_precision_of_the_gate():
+    mlp = adapted().unload().model.layers[0].mlp
+    mlp.gate_proj.register_forward_hook(lambda _, __, output: output.float())
+    inputs = torch.randn(1, 3, mlp.hidden_size).bfloat16()
+    with torch.autocast("cpu", torch.bfloat16):
+        expected = mlp(inputs)
+        fuse_modules(mlp)
+        assert torch.equal(mlp(inputs), expected)
 
 
 def test_an_adapter_can_be_switched_off_and_a_copy_has_its_own_weights():
@@ -95,8 +114,13 @@ def test_a_pass_in_float32_is_unchanged():
     assert all(map(torch.equal, states_and_gradients(model, in_bfloat16=False), before))
 
 
-def test_attentions_backward_pass_is_that_of_torch():
+@pytest.mark.parametrize("offset", [0, 30])
+def test_attentions_backward_pass_is_torchs_also_where_all_scores_are_large(offset):
     torch.manual_seed(0)
-    states = [torch.randn(2, 3, length, 8, dtype=torch.float64, requires_grad=True) for length in (4, 6, 6)]
-    bias = torch.full((2, 1, 4, 6), -torch.inf, dtype=torch.float64).triu(3)
-    assert torch.autograd.gradcheck(lambda *own: masked_attention._BackwardByMatmuls.apply(*own, bias, 0.3), states)
+    query, key, value, gradient = (torch.randn(2, 3, length, 8).bfloat16() for length in (4, 6, 6, 4))
+    query[..., 0], key[..., 0] = offset, offset
+    states, bias = [own.requires_grad_() for own in (query, key, value)], torch.full((2, 1, 4, 6), -torch.inf).triu(3)
+    found = torch.autograd.grad(masked_attention.masked_attention(*states, bias.bfloat16(), 0.3), states, gradient)
+    exact = scaled_dot_product_attention(*(own.float() for own in states), bias, scale=0.3)
+    for own, right in zip(found, torch.autograd.grad(exact, states, gradient.float()), strict=True):
+        assert (own - right).norm() < 0.05 * right.norm()
