@@ -1,5 +1,5 @@
 # SmolLM2-360M on word problems from four sources, measured on SVAMP. Its batches suit a large GPU.
-# docs/results.md says what has been run of it, and where to get the files in data/.
+# Its PPO settings are untuned, so start from word_problems.yaml. docs/results.md says where to get the files in data/.
 extends: small
 
 data:
