@@ -1,5 +1,5 @@
 # SmolLM2-135M learns on generated deduction problems, on two CPU cores. It needs no other file.
-# To test it on ProntoQA as well, pass --data.test FILE. At this size PPO has shown no gain: see docs/results.md.
+# SFT shows it proofs of one or two hops, and PPO takes it on to five. To test it on ProntoQA, pass --data.test FILE.
 data:
   train: logic
   validation: logic
@@ -7,13 +7,14 @@ data:
   more_tests: [logic]
   logic:
     count: 3000
-    max_hops: 4
+    max_hops: 5
     max_test_hops: 6
     validation_hops: 5  # as in ProntoQA, since a strategy that is chosen on short proofs does not carry over
-    distractors: 4
+    distractors: 6
     verdict_step: true  # without it, so small a model guesses the answer even after a right proof
-  validation_limit: 200
+  validation_limit: 100
   test_limit: 500
+  more_tests_limit: 200
 
 model:
   model_name_or_path: HuggingFaceTB/SmolLM2-135M-Instruct
@@ -25,22 +26,26 @@ format:
 
 sampling:
   response_length: 160
+  temperature: 1
+  batch_size: 192
   save_batches: 2
 
 warmup:
   source: worked
+  max_worked_steps: 7  # two hops
   learning_rate: 1.0e-3
-  max_steps: 240
-  per_device_train_batch_size: 2
+  max_steps: 700
+  per_device_train_batch_size: 1
 
 generate:
-  num_problems: 360
+  num_problems: 600
   num_samples: 4
 
 label:
   labeller: exact
-  off_topic: 0.2
-  changed_word: 3
+  reject_detours: true  # or the policy learns to quote true rules that lead nowhere
+  off_topic: 0.1
+  changed_word: 2
   bare_answers: 0.05
 
 prm: &reward_model
@@ -49,7 +54,7 @@ prm: &reward_model
   learning_rate: 1.0e-3
   batch_by_problem: true
   per_device_train_batch_size: 1
-  validation_share: 0.06
+  validation_share: 0.05
   eval_steps: 0.5
 orm: *reward_model
 
@@ -63,14 +68,20 @@ select:
   compare_aggregates: [mean, product]
   choose_on_validation: true
 
+reward:
+  shaping: first_error
+  prm_weight: 4  # the terminal rewards reach every token, and would drown a step's own
+
 ppo:
-  total_episodes: 768
-  episodes_per_update: 64
+  total_episodes: 1280
+  episodes_per_update: 128
+  per_device_train_batch_size: 16
   num_ppo_epochs: 1
-  num_mini_batches: 4
+  num_mini_batches: 8
+  advantages: step
+  recompute_logprobs: false
   keep_activations: true
-  learning_rate: 3.0e-4
-  critic_learning_rate: 1.0e-3
-  lam: 0.9
+  learning_rate: 4.0e-4
   kl_coef: 0
+  probe_limit: 16
   alarm_window: 128

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from rl.experience import Experience, Rollouts
 from rl.masked import AllReduce, masked_variance, no_reduce, whiten
+from rl.token_rewards import prefix_numbers, token_steps
 from stepward.config import PPOConfig
 
 Estimator = Callable[[Rollouts, PPOConfig, AllReduce], tuple[Tensor, Tensor]]  # advantages and returns, [B, T] each
@@ -84,6 +85,23 @@ def group_relative(
     return advantages.flatten(0, 1).where(is_response, 0), returns.where(is_response, 0)
 
 
+def step_credit(rewards: Tensor, steps: Tensor, prefixes: Tensor, size: int) -> Tensor:
+    """Each token gets the reward of its own step, less the mean of the steps that were sampled in its place.
+
+    Those are the steps of the group's other responses that follow the same prefix, as in GiGPO (Feng et al. 2025,
+    arXiv:2505.10978). Where there are none, the baseline is 0. A step is not blamed for later ones, so it gets a
+    clean signal, but nothing here stops it from leading into a dead end.
+
+    rewards: [B, S]; steps: [B, T], each token's step; prefixes: [B, S], equal for steps that follow the same ones,
+    and negative for padding. -> [B, T].
+    """
+    own, keys = rewards.unflatten(0, (-1, size)), prefixes.unflatten(0, (-1, size))
+    is_other = ~torch.eye(size, dtype=torch.bool)[:, :, None]
+    is_rival = (keys[:, :, None] == keys[:, None]) & is_other  # [G, size, size, S]
+    baselines = torch.where(is_rival, own[:, None], 0).sum(2) / is_rival.sum(2).clamp(min=1)
+    return (own - baselines).flatten(0, 1).gather(1, steps)
+
+
 def _padded_returns(rewards: Tensor, is_response: Tensor, gamma: float) -> Tensor:
     """Each token's return. Past its end, a response keeps that of its last token. [B, T] -> [B, T]."""
     returns, _ = gae(rewards, torch.zeros_like(rewards), is_response, gamma, lam=1)
@@ -108,4 +126,21 @@ def _grpo(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple
     return group_relative(rollouts.rewards, is_response, size, config.gamma, config.scale_rewards, all_reduce)
 
 
-ESTIMATORS: dict[str, Estimator] = {"gae": _whitened_gae, "group": _whitened_leave_one_out, "grpo": _grpo}
+def _whitened_step_credit(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
+    """The other parts of the reward are credited as by "group". So without step rewards the two are the same."""
+    is_response, size, by_step = rollouts.predictions.is_response, config.num_generations, rollouts.components.by_step
+    others = torch.stack([part for name, part in rollouts.parts.items() if name not in by_step]).sum(0)
+    advantages, _ = leave_one_out(others, is_response, size, config.gamma)
+    rewards = torch.stack(list(by_step.values())).sum(0).float()
+    steps = token_steps(rollouts.ends, rollouts.components.is_step, is_response.shape[1])
+    advantages = advantages + step_credit(rewards, steps, prefix_numbers(rollouts.solutions), size)
+    returns = _padded_returns(rollouts.rewards, is_response, config.gamma).where(is_response, 0)
+    return whiten(advantages.where(is_response, 0), is_response, all_reduce), returns
+
+
+ESTIMATORS: dict[str, Estimator] = {
+    "gae": _whitened_gae,
+    "group": _whitened_leave_one_out,
+    "grpo": _grpo,
+    "step": _whitened_step_credit,
+}

@@ -25,6 +25,7 @@ SHAPINGS: dict[str, Callable[[StepScores, RewardConfig], Tensor]] = {
     "clip_delta": lambda steps, config: clip_delta(steps.scores, steps.is_step, _threshold(steps, config)),
     "progress": lambda steps, config: progress(steps.scores, steps.is_step, config.progress_start),
     "min": lambda steps, config: soft_min(steps.scores, steps.is_step, config.min_temperature),
+    "first_error": lambda steps, _: first_error(steps.scores, steps.is_step),
 }
 
 
@@ -66,6 +67,11 @@ def soft_min(scores: Tensor, is_step: Tensor, temperature: float) -> Tensor:
     signed = 2 * scores - 1
     weights = (-signed / temperature).where(is_step, -torch.inf).softmax(1)
     return (weights * signed).where(is_step, 0)
+
+
+def first_error(scores: Tensor, is_step: Tensor) -> Tensor:
+    """-p[1] ... p[k-1] (1 - p[k]): minus the chance that step k is the first wrong one. Later errors cost nothing."""
+    return progress(scores.cumprod(1), is_step, start=1)
 
 
 def problem_means(scores: Tensor, is_step: Tensor, problems: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from rl.reward import RewardComponents
 from stepward.config import PPOConfig
 from stepward.generation.generator import PolicyBackend, Sample
+from stepward.records import Solution
 from stepward.steps import split_steps, step_end_tokens
 
 
@@ -22,6 +23,19 @@ def step_ends(samples: Sequence[Sample], generator: PolicyBackend) -> Tensor:
         steps = tuple(replace(step, end=step.end - unsampled) for step in steps)
         rows.append(torch.tensor(step_end_tokens(steps, tokens, generator.decode) or [len(tokens) - 1]))
     return pad_sequence(rows, batch_first=True)
+
+
+def token_steps(ends: Tensor, is_step: Tensor, n_tokens: int) -> Tensor:
+    """The step of each token. Those after the last step's end count as its own. [B, S] -> [B, T]."""
+    has_ended = (ends[:, None] < torch.arange(n_tokens)[:, None]) & is_step[:, None]
+    return has_ended.sum(2).minimum(is_step.sum(1, keepdim=True) - 1)
+
+
+def prefix_numbers(solutions: Sequence[Solution]) -> Tensor:
+    """For each step, a number that it shares with those after the same steps. Padding gets -1. -> [B, S]."""
+    numbers: dict[tuple[str, ...], int] = {}
+    rows = [[numbers.setdefault(s.steps[:at], len(numbers)) for at in range(max(1, len(s.steps)))] for s in solutions]
+    return pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=-1)
 
 
 def reward_parts(

@@ -1,4 +1,4 @@
-"""What each arm of a sweep gained on groups of word problems, paired problem by problem, and its curves."""
+"""What each arm of a sweep gained on groups of test problems, paired problem by problem, and its curves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,8 +23,24 @@ class Group:
     prefix: str = ""  # of the policies' names
 
 
-_BOTH = ("asdiv", "svamp")
-GROUPS = (
+def _hops(fewest: int, most: int) -> range:
+    """The lines of a worked proof: the first fact, two for each hop, the verdict and the answer."""
+    return range(2 * fewest + 3, 2 * most + 4)
+
+
+_BOTH, _PRONTOQA, _OWN = ("asdiv", "svamp"), ("prontoqa",), ("logic",)
+_LOGIC = (
+    Group("**ProntoQA, valid proofs**", _PRONTOQA, _ANY, "proof_"),
+    Group("ProntoQA, accuracy", _PRONTOQA, _ANY),
+    Group("Ours, valid proofs", _OWN, _ANY, "proof_"),
+    Group("The same, 1 or 2 hops", _OWN, _hops(1, 2), "proof_"),
+    Group("The same, 3 to 5 hops", _OWN, _hops(3, 5), "proof_"),
+    Group("The same, 6 hops", _OWN, _hops(6, 6), "proof_"),
+    Group("Ours, accuracy", _OWN, _ANY),
+    Group("Greedy: ProntoQA, valid proofs", _PRONTOQA, _ANY, "proof_greedy_"),
+    Group("Greedy: ours, valid proofs", _OWN, _ANY, "proof_greedy_"),
+)
+_WORD_PROBLEMS = (
     Group("**Both, two operations or more**", _BOTH, _SEVERAL),
     Group("Both, one operation", _BOTH, _ONE),
     Group("Both, all", _BOTH, _ANY),
@@ -36,6 +52,7 @@ GROUPS = (
     Group("Greedy: both, two or more", _BOTH, _SEVERAL, "greedy_"),
     Group("Greedy: both, one", _BOTH, _ONE, "greedy_"),
 )
+GROUPS = {"logic_rewards": _LOGIC, "word_rewards": _WORD_PROBLEMS}
 
 
 def table(name: str, columns: list[str]) -> list[list[str]]:
@@ -43,7 +60,7 @@ def table(name: str, columns: list[str]) -> list[list[str]]:
 
     The intervals are over the problems, for the mean of these seeds. So the first group also shows each seed.
     """
-    arms = _arms(name)
+    arms, groups = {arm: runs(name, arm) for column in columns for arm in column.split(" minus ")}, GROUPS[name]
 
     def difference(column: str, group: Group, seeds: slice) -> dict[str, float]:
         arm, _, other = column.partition(" minus ")
@@ -58,9 +75,9 @@ def table(name: str, columns: list[str]) -> list[list[str]]:
 
     def each_seed(column: str) -> str:
         seeds = range(min(len(arms[arm]) for arm in column.split(" minus ")))
-        return ", ".join(f"{difference(column, GROUPS[0], slice(n, n + 1))['difference']:+.1f}" for n in seeds)
+        return ", ".join(f"{difference(column, groups[0], slice(n, n + 1))['difference']:+.1f}" for n in seeds)
 
-    first, *others = map(row, GROUPS)
+    first, *others = map(row, groups)
     rows = [first, ["The same in each seed", "", "", *map(each_seed, columns)], *others]
     return [["Problems", "Count", "Before", *columns], *([cell.replace("-", "−") for cell in own] for own in rows)]
 
@@ -73,9 +90,11 @@ def panels(name: str) -> list[Panel]:
         means = [fmean(row[metric] for row in rows) for rows in updates]
         return Line(label, [rows[0]["episode"] for rows in updates], means)
 
+    arms, has_proofs = _arms(name), GROUPS[name] is _LOGIC
+    metric, label = ("valid_proofs", "valid proofs") if has_proofs else ("accuracy", "accuracy")
     return [
-        Panel([line(*arm, metric) for arm in _arms(name).items()], "episodes", label, percent=metric == "accuracy")
-        for metric, label in (("accuracy", "accuracy on training problems"), ("response/steps", "steps in a response"))
+        Panel([line(*arm, metric) for arm in arms.items()], "episodes", f"{label} on training problems", percent=True),
+        Panel([line(*arm, "response/steps") for arm in arms.items()], "episodes", "steps in a response"),
     ]
 
 

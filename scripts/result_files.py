@@ -44,7 +44,10 @@ def _folder(name: str, label: str) -> Path:
 
 
 def verdicts(run: Path) -> dict[str, dict[str, Any]]:
-    """For each test set, the `steps` that its problems need, and each policy's verdicts as a text of 0 and 1."""
+    """For each test set, the `steps` that its problems need, and each policy's verdicts as a text of 0 and 1.
+
+    Those on valid proofs have "proof_" before the policy's name.
+    """
     return dict(json.loads((run / "verdicts.json").read_text(encoding="utf-8")))
 
 
@@ -69,9 +72,14 @@ def _packed_verdicts(run: Path) -> dict[str, dict[str, Any]]:
     sets[str(_config(run)["data"]["test"])] = _rows(run / "ppo/verdicts.jsonl")
     return {
         source: {"steps": [row["steps"] for row in rows]}
-        | {policy: "".join(str(int(row[policy])) for row in rows) for policy in _POLICIES}
+        | _as_digits(rows, "")
+        | (_as_digits([row["valid_proofs"] for row in rows], "proof_") if "valid_proofs" in rows[0] else {})
         for source, rows in sets.items()
     }
+
+
+def _as_digits(rows: list[Any], prefix: str) -> dict[str, str]:
+    return {prefix + policy: "".join(str(int(row[policy])) for row in rows) for policy in _POLICIES}
 
 
 def _rows(path: Path) -> list[Any]:

@@ -29,10 +29,6 @@ COLUMNS: dict[str, Callable[[Arm], str]] = {
     ),
     "Episodes to match": lambda arm: seed_ratios(arm["match"], "of_budget") if arm["match"] else "",
     "Alarms": lambda arm: ", ".join(f"`{name}` {count}" for name, count in arm["alarms"].items()) or "None",
-    "Episodes": lambda arm: ", ".join(str(rows[-1]["episode"]) for rows in arm["curves"]),
-    "Valid proofs by update": lambda arm: "; ".join(
-        ", ".join(f"{100 * row['valid_proofs']:.0f}" for row in rows) for rows in arm["curves"]
-    ),
     "On validation problems": lambda arm: "; ".join(map(_validated_proofs, arm["curves"])),
 }
 

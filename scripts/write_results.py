@@ -2,7 +2,7 @@
 
 python scripts/write_results.py runs/rollout rollout  # copies each finished run's summary and curves first
 python scripts/write_results.py runs/logic logic  # the same for one run, whose table is of its test-time strategies
-python scripts/write_results.py runs/slow logic_tuning "rate 1e-4"  # one run as an arm, finished or not
+python scripts/write_results.py runs/other logic_rewards checker  # one run as an arm, finished or not
 python scripts/write_results.py
 
 docs/results.md asks for a table with a comment that names the results and the columns, and for paired gains with one

@@ -8,6 +8,7 @@ from typing import Any
 from rewards.labellers.agreement import agreement, consensus
 from rewards.labellers.arithmetic import arithmetic_labels
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
+from rewards.labellers.exact.detours import without_detours
 from rewards.labellers.files import gold_problems
 from rewards.labellers.outcome import outcome_labels
 from rewards.labellers.rollout import rollout_labels
@@ -54,7 +55,8 @@ def _exact(job: _Job) -> Result:
             f"{unjudged.question!r} is no arithmetic chain or deduction problem, so it has no exact labels. Remove "
             "that solution, or choose another label.labeller."
         )
-    return [labelled for solution in job.solutions if (labelled := exact.label(solution))], {}
+    labelled = [found for solution in job.solutions if (found := exact.label(solution))]
+    return list(map(without_detours, labelled)) if job.run.config.label.reject_detours else labelled, {}
 
 
 def _arithmetic(job: _Job) -> Result:

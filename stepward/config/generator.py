@@ -106,6 +106,8 @@ class WarmupConfig(SupervisedConfig):
     """With "own": solutions sampled for each problem."""
     direct_share: Probability = 0.0
     """With "worked": share of the problems that also teach an answer right after format.direct_start."""
+    max_worked_steps: Count | None = field(default=None, kw_only=True)
+    """With "worked": imitate only solutions of at most this many lines. The later stages still get all problems."""
 
 
 @dataclass

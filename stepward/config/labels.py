@@ -49,6 +49,8 @@ class LabelConfig:
     """Let the exact and the arithmetic labeller confirm that a synthetic negative is wrong, where they can judge it."""
     changed_word: NonNegative = field(default=0.0, kw_only=True)
     """Synthetic negatives per solution that end in its own step, with a word exchanged for another of the question."""
+    reject_detours: bool = field(default=False, kw_only=True)
+    """With "exact" on logic: a true step that is off the shortest proof is wrong, and labels end at the first error."""
 
     def labellers(self) -> tuple[str, ...]:
         """Every labeller that these settings call."""
@@ -66,6 +68,10 @@ class LabelConfig:
             is_read and self.reference is not None,
             'label.labeller "file" cannot label the solutions of label.reference. Remove label.reference; '
             "evaluate.files measures the PRM on such a file.",
+        )
+        yield (
+            self.reject_detours and "exact" not in self.labellers(),
+            f'label.reject_detours needs exact labels, but label.labeller is "{self.labeller}". Set it to false.',
         )
         yield (
             self.labeller == "consensus" and not 2 <= len(self.consensus) == len(set(self.consensus)),

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 
 from stepward.config.values import Count, NonNegative, Positive, Probability, Schedule, Whole, incidental
 
-Shaping = Literal["raw", "mean", "clip", "delta", "clip_delta", "progress", "min"]
+Shaping = Literal["raw", "mean", "clip", "delta", "clip_delta", "progress", "min", "first_error"]
 EstimatorWithCritic = Literal["gae"]
-EstimatorWithoutCritic = Literal["group", "grpo"]
+EstimatorWithoutCritic = Literal["group", "grpo", "step"]
 AlarmName = Literal[
     "any",
     "reward_up_accuracy_down",
@@ -110,7 +110,7 @@ class PPOConfig:
     max_grad_norm: NonNegative = 1.0
     """Gradients are scaled down to this norm; 0 leaves them alone."""
     advantages: Literal[EstimatorWithCritic, EstimatorWithoutCritic] = "gae"
-    """The estimator: GAE with a critic, or with none, leave-one-out ("group", as RLOO) or GRPO."""
+    """The estimator: GAE, or with no critic "group" (RLOO), "grpo", or "step", which credits each step alone."""
     scale_rewards: Literal["auto", "group", "batch", "none"] = field(default="auto", kw_only=True)
     """Whose standard deviation divides GRPO's advantages. "auto" is "none" with step rewards, and else "group"."""
     loss_type: Literal["dapo", "grpo", "dr_grpo"] = field(default="dapo", kw_only=True)

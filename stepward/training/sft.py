@@ -1,6 +1,7 @@
 """The `warmup` stage: supervised fine-tuning (SFT) of the generator, on worked solutions or its own right ones."""
 
 import logging
+import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -41,6 +42,8 @@ def warmup(run: Run) -> dict[str, Any]:
     rows = [
         {"input_ids": [*prompt, *response], "labels": [*[-100] * len(prompt), *response]} for prompt, response in pairs
     ]
+    if not rows and config.warmup.source == "worked" and config.warmup.max_worked_steps:
+        raise InputError("No worked solution is short enough for SFT. Raise warmup.max_worked_steps.")
     if not rows:
         raise InputError(
             "The generator solved no training problem, so it has no data for SFT. Raise "
@@ -78,8 +81,9 @@ def _starting_model(run: Run) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]
 
 def _worked(run: Run, tokenizer: PreTrainedTokenizerBase) -> Iterable[tuple[Tokens, Tokens]]:
     prompt_format, rng = run.config.format, random.Random(run.seed("direct"))
+    most = run.config.warmup.max_worked_steps or math.inf
     for problem in _worked_problems(run):
-        if problem.solution:
+        if problem.solution and len(problem.worked_steps) <= most:
             text = prompt_format.step_separator.join(_worked_lines(problem))
             prompt, response = _example(problem, text, tokenizer, prompt_format)
             yield prompt, response

@@ -208,6 +208,16 @@ def test_every_stage_runs_in_bfloat16(run_dir, stepward, lora):
     assert all(math.isfinite(row["loss"]) for row in lines(run_dir.parent / "half/ppo/metrics.jsonl"))
 
 
+def test_sft_may_imitate_the_short_solutions_alone(run_dir, stepward):
+    rows = [{"question": f"{n}+1", "answer": n + 1, "solution": "\n".join(["1=1"] * (1 + n % 3))} for n in range(30)]
+    for name, own in (("train", rows[:24]), ("validation", rows[24:27]), ("test", rows[27:])):
+        (run_dir.parent / f"{name}.jsonl").write_text("\n".join(map(json.dumps, own)))
+    flags = [word for name in ("train", "validation", "test") for word in (f"--data.{name}", f"{name}.jsonl")]
+    flags += ["--warmup.max_steps", 1, "--warmup.direct_share", 0, "--run_dir", "short"]
+    assert stepward("warmup", *flags, "--warmup.max_worked_steps", 2)[0] == 0
+    assert summary(run_dir.parent / "short")["warmup"]["examples"] == 16
+
+
 def test_edited_labels_are_noticed_and_used(run_dir, stepward):
     rows = (run_dir / "labels.jsonl").read_text().splitlines(keepends=True)
     (run_dir / "labels.jsonl").write_text("".join(rows[:200]))

@@ -19,6 +19,7 @@ SHAPINGS = [
     (shaping.clip_delta, (0.5,)),
     (shaping.progress, (0.5,)),
     (shaping.soft_min, (0.1,)),
+    (shaping.first_error, ()),
 ]
 
 
@@ -75,6 +76,10 @@ def test_progress_sums_to_the_last_score_less_the_start(row, start):
 def test_under_min_the_sum_is_close_above_the_worst_step(row, temperature):
     worst = 2 * min(row) - 1
     assert -1e-9 <= sum(shaped(shaping.soft_min, row, temperature)) - worst <= temperature * math.log(len(row)) + 1e-9
+
+
+def test_first_error_charges_each_step_by_its_chance_of_being_the_first_wrong_one():
+    assert shaped(shaping.first_error, [1, 0.5, 0.5, 0, 0]) == near([0, -0.5, -0.25, -0.25, 0])
 
 
 def test_min_on_paper():

@@ -106,6 +106,27 @@ def test_the_orm_score_lands_on_the_last_token(tmp_path):
     assert placed.sum(1).tolist() == [0.5, 0.5]
 
 
+def test_a_step_is_compared_with_those_that_follow_the_same_steps_and_earns_nothing_from_later_ones(tmp_path):
+    reward = Reward(RAW, ByText({"a": 1, "b": 0.5, "c": 0.25}))
+    settings = {"advantages": "step", "num_generations": 4, "kl_coef": 0, "missing_eos_penalty": 3}
+    trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, **settings)
+    responses = [[A, SEP, B, EOS], [A, SEP, C, SEP, A, EOS], [B, SEP, C, SEP, EOS], [C]]
+    experience = experience_of(trainer, scripted(trainer, responses))
+    by_step = [*[5 / 12] * 2, *[0.25] * 2, *[5 / 12] * 2, *[-0.25] * 2, 1, 1, *[-0.25] * 2, *[0.25] * 3, -7 / 12]
+    expected = torch.tensor(by_step) + torch.tensor([*[1] * 15, -3])  # the last response is cut
+    assert_close(experience.advantages[experience.is_response], (expected - expected.mean()) / expected.std())
+
+
+def test_without_step_rewards_step_credit_is_leave_one_out(tmp_path):
+    reward, found = Reward(RewardConfig(prm_weight=0, length_penalty=0.1), orm=Constant(0.5)), []
+    for advantages in ("step", "group"):
+        trainer = trainer_for(tmp_path, random_model(vocab_size=400), reward, advantages=advantages)
+        found.append(experience_of(trainer, scripted(trainer, [[A, SEP, B, EOS], [A, B], [EOS], [C, EOS]])))
+    assert found[0].advantages.any()
+    assert_close(found[0].advantages, found[1].advantages)
+    assert_close(found[0].returns, found[1].returns)
+
+
 def test_only_a_response_without_any_stop_token_is_penalised(tmp_path):
     trainer = trainer_for(tmp_path, random_model(vocab_size=400, eos_token_id=[7, 9]), missing_eos_penalty=2)
     samples = scripted(trainer, [[A, 7], [A, B, 9], [A, B, C]])
@@ -226,7 +247,8 @@ def test_the_way_a_minibatch_is_cut_changes_no_gradient(tmp_path, settings, monk
 
 @pytest.mark.parametrize("lora", [False, True])
 @pytest.mark.parametrize(
-    ("advantages", "separate_critic"), [("gae", False), ("gae", True), ("group", False), ("grpo", False)]
+    ("advantages", "separate_critic"),
+    [("gae", False), ("gae", True), ("group", False), ("grpo", False), ("step", False)],
 )
 def test_ppo_learns_what_is_rewarded_and_the_reference_stays(tmp_path, lora, advantages, separate_critic):
     model = random_model(vocab_size=len(scratch_tokenizer()), initializer_range=0.1)

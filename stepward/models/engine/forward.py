@@ -103,7 +103,7 @@ def next_token_logits(model: PreTrainedModel, hidden: Tensor) -> Tensor:
 @torch.no_grad()
 def has_plain_head(model: PreTrainedModel) -> bool:
     """Whether `next_token_logits` gives this model's own logits."""
-    tokens = torch.tensor([[1, 2, 3]], device=model.device)
+    tokens = torch.tensor([trial_tokens(model, 3)], device=model.device)
     hidden = backbone_of(model)(tokens).last_hidden_state[0]
     return agree(next_token_logits(model, hidden), model(tokens).logits[0], model.dtype)
 
@@ -126,7 +126,8 @@ def _try_packing(model: PreTrainedModel) -> None:
     # A short trial cannot show a window, so the config must agree with what the layers pass on.
     usual = "sliding_attention" if getattr(config, "sliding_window", None) else "full_attention"
     kinds = list(getattr(config, "layer_types", None) or [usual] * config.num_hidden_layers)
-    trial = _Trial([(1, 2, 3, 4, 5, 6), (1, 2, 7, 3)], model.device)
+    tokens = trial_tokens(model, 8)
+    trial = _Trial([tokens[:6], tokens[:2] + tokens[6:]], model.device)
     expected = backbone(trial.tokens[trial.paths[1]][None]).last_hidden_state[0]
     attention.install(model)
     found = backbone(**attention.model_inputs(trial)).last_hidden_state[0, trial.paths[1]]
@@ -136,6 +137,12 @@ def _try_packing(model: PreTrainedModel) -> None:
         raise NotImplementedError("a packed batch changes its output")
     if model.get_output_embeddings() is not None and not has_plain_head(model):
         raise NotImplementedError("it changes its logits after the output layer")
+
+
+def trial_tokens(model: PreTrainedModel, count: int) -> Tokens:
+    """Ordinary tokens. The first ids are special ones, on which bfloat16 can round two right passes far apart."""
+    start = model.get_input_embeddings().num_embeddings // 8
+    return tuple(range(start, start + count))
 
 
 def agree(found: Tensor, expected: Tensor, dtype: torch.dtype) -> bool:

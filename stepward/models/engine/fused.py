@@ -13,7 +13,7 @@ from transformers import PreTrainedModel
 
 from stepward.models.engine import kernels
 from stepward.models.engine.attention import Layout, model_inputs
-from stepward.models.engine.forward import agree
+from stepward.models.engine.forward import agree, trial_tokens
 from stepward.models.engine.packing import Packing
 from stepward.models.engine.weights import has_room, is_plain_linear, joined_linear
 
@@ -28,7 +28,7 @@ def fused_backbone(backbone: PreTrainedModel, dtype: torch.dtype, rows: int) -> 
         return None
     fused = FusedBackbone(backbone, dtype, rows)
     if "_passed_fusing" not in vars(backbone):  # another release of transformers, or a patch, may have changed a layer
-        trial = Packing([(1, 2, 3, 4, 5, 6)], backbone.device)
+        trial = Packing([trial_tokens(backbone, 6)], backbone.device)
         backbone._passed_fusing = agree(fused(trial), backbone(**model_inputs(trial)).last_hidden_state[0], dtype)
     return fused if backbone._passed_fusing else None
 

@@ -8,6 +8,7 @@ from stepward.models.engine import weights
 from stepward.models.engine.attention import model_inputs
 from stepward.models.engine.forward import enable_packing
 from stepward.models.engine.fused import fused_backbone
+from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.models.engine.packing import Packing
 from tests.parts import ARCHITECTURES, random_model
 
@@ -95,3 +96,15 @@ def test_nor_is_another_architecture_or_a_model_too_large_to_copy(monkeypatch):
     assert fused_backbone(backbone(hidden_act="gelu"), torch.float32, 8) is None
     monkeypatch.setattr(weights, "_free_memory", lambda _: 1000)
     assert fused_backbone(backbone(), torch.float32, 8) is None
+
+
+@pytest.mark.slow
+def test_a_real_model_passes_the_trials_in_bfloat16():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    try:
+        model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16)
+    except OSError as error:
+        pytest.skip(f"{name} cannot be downloaded: {error}")
+    with torch.no_grad(), upcast_matmuls(torch.bfloat16):
+        assert enable_packing(model)
+        assert fused_backbone(model.base_model, torch.bfloat16, 8) is not None

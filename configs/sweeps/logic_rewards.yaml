@@ -1,0 +1,13 @@
+# Rewards for SmolLM2-135M on logic, with equal episodes. The seeds share their SFT and their reward models.
+config: logic
+settings:
+  data.test: data/prontoqa/dev.jsonl
+cells:
+  - {name: PRM + ORM}
+  - {name: ORM, reward.prm_weight: 0}
+  - {name: checker, reward: {prm_weight: 0, orm_weight: 0, checker_weight: 1}}
+  - name: outcome labels
+    label: {labeller: outcome, reject_detours: false, check_negatives: false}
+    reward: {shaping: progress, progress_start: 0.6}
+seeds: [0, 1, 2]
+seed_key: ppo.seed
