@@ -21,7 +21,9 @@ _CURVES = re.compile(
 def collect(source: Path, name: str, label: str = "") -> None:
     """Copy the small results of a sweep, or of one run as the arm `label`."""
     if not (source / "sweep.json").is_file():
-        return _collect_run(source, _folder(name, label) / f"seed-{_config(source)['seed']}")
+        config = _config(source)
+        own = config["ppo"].get("seed")
+        return _collect_run(source, _folder(name, label) / f"seed-{config['seed'] if own is None else own}")
     for cell in json.loads((source / "sweep.json").read_text(encoding="utf-8")):
         for own_seed, run in zip(cell["seeds"], cell["runs"], strict=True):
             _collect_run(source / run, _folder(name, cell["label"]) / f"seed-{own_seed}")

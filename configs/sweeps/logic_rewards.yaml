@@ -8,6 +8,6 @@ cells:
   - {name: checker, reward: {prm_weight: 0, orm_weight: 0, checker_weight: 1}}
   - name: outcome labels
     label: {labeller: outcome, reject_detours: false, check_negatives: false}
-    reward: {shaping: progress, progress_start: 0.6}
+    reward.shaping: progress
 seeds: [0, 1, 2]
 seed_key: ppo.seed

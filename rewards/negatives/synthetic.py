@@ -24,7 +24,7 @@ def synthetic_negatives(
     Their places are drawn evenly from those of the real steps, so that position does not give them away.
     """
     rng = random.Random(seed)
-    wrong_steps = WrongSteps(solutions, rng, exact if config.check_negatives else None)
+    wrong_steps = WrongSteps(solutions, rng, exact if config.check_negatives else None, config.reject_detours)
 
     def of_kind(kind: str) -> Iterator[LabelledSolution]:
         for place in rng.sample(wrong_steps.places, len(wrong_steps.places)):

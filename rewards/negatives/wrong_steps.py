@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from rewards.labellers.arithmetic import check_step
 from rewards.labellers.exact import ExactLabeller
+from rewards.labellers.exact.detours import without_detours
 from rewards.negatives.word_swaps import word_swaps
 from stepward.data.splits import question_key
 from stepward.records import LabelledSolution, Solution
@@ -59,9 +60,15 @@ class Place:
 class WrongSteps:
     """A method for each kind of synthetic step. Each gives a wrong step to replace a real one, or None."""
 
-    def __init__(self, solutions: Sequence[Solution], rng: random.Random, exact: ExactLabeller | None) -> None:
+    def __init__(
+        self,
+        solutions: Sequence[Solution],
+        rng: random.Random,
+        exact: ExactLabeller | None,
+        reject_detours: bool = False,
+    ) -> None:
         """Without `exact`, no labeller is asked whether a step is wrong, not even the arithmetic one."""
-        self._exact = exact
+        self._exact, self._reject_detours = exact, reject_detours
         self.places, self._rng = [place for solution in solutions for place in _places(solution)], rng
         self._donors = [place for place in self.places if not place.is_wrong]
         self._donors_at: dict[tuple[int, bool], list[Place]] = defaultdict(list)
@@ -142,7 +149,9 @@ class WrongSteps:
     def _is_wrong(self, step: str, place: Place) -> bool | None:
         """The exact labeller's verdict on a step at this place, or None if there is none."""
         labelled = None if self._exact is None else self._exact.label(ending_in(place.solution, place.index, step))
-        verdict = None if labelled is None else labelled.verdict(labelled.labels[-1])
+        if labelled is None:
+            return None
+        verdict = labelled.verdict((without_detours(labelled) if self._reject_detours else labelled).labels[-1])
         return None if verdict is None else verdict == 0
 
     def _with_other_digit(self, number: str) -> str:

@@ -31,6 +31,7 @@ class _Route:
     """The shortest proofs of a problem, and how far along them a solution has come."""
 
     def __init__(self, problem: Deduction) -> None:
+        self._conclusion = problem.conclusion
         self._individual, goal = problem.conclusion.individual, problem.conclusion.predicate
         hops = hops_from(predicates_of(self._individual, problem.facts), problem.rules)
         self._depths: dict[Predicate, int] = {
@@ -52,7 +53,9 @@ class _Route:
             case Rule(premise, conclusion):
                 links = (premise, conclusion), (~conclusion, ~premise)
                 return any(self._depths.get(a) == self._reached < self._depths.get(b, 0) for a, b in links)
-        return isinstance(claim, Verdict | Answer)
+            case Verdict():
+                return claim.fact == self._conclusion
+        return isinstance(claim, Answer)
 
     def _depth(self, fact: Fact) -> int:
         return self._depths.get(fact.predicate, -1) if fact.individual == self._individual else -1

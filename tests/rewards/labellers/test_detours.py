@@ -3,6 +3,7 @@ import pytest
 from rewards.labellers.exact import exact_labels
 from rewards.labellers.exact.detours import without_detours
 from rewards.labellers.registry import label_solutions
+from rewards.negatives.synthetic import synthetic_negatives
 from stepward.config import Config, LogicConfig
 from stepward.config.labels import LabelConfig
 from stepward.data.generated.logic.problems import logic_problems
@@ -41,6 +42,7 @@ def test_a_shortest_proof_is_right_however_it_is_worded(steps):
         "Zogs are loud.",
         "Ben is a zog.",
         "No tull is loud.",
+        'So "Ada is a grip" is true.',
         *START,
         "Blomps are grips.",
     ],
@@ -70,3 +72,10 @@ def test_a_chain_keeps_its_labels():
 def test_a_run_rejects_detours_only_if_it_asks_to(tmp_path, reject, expected):
     run = Run(Config(label=LabelConfig("exact", reject_detours=reject)), tmp_path)
     assert label_solutions(run, [solution("Ada is red.\nAda is a grip.", QUESTION)], seed=0)[0][0].labels == expected
+
+
+@pytest.mark.parametrize("reject", [False, True])
+def test_a_repeated_step_is_a_synthetic_negative_where_detours_are_rejected(reject):
+    proofs = [exact_labels(solution("\n".join((*START, *END)), QUESTION))] * 8
+    negatives = synthetic_negatives(proofs, LabelConfig("exact", reject_detours=reject, repeated=1), seed=0)
+    assert sum(negative.made == "repeated" for negative in negatives) == (8 if reject else 0)
