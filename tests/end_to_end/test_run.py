@@ -214,7 +214,7 @@ def test_sft_may_imitate_the_short_solutions_alone(run_dir, stepward):
         (run_dir.parent / f"{name}.jsonl").write_text("\n".join(map(json.dumps, own)))
     flags = [word for name in ("train", "validation", "test") for word in (f"--data.{name}", f"{name}.jsonl")]
     flags += ["--warmup.max_steps", 1, "--warmup.direct_share", 0, "--run_dir", "short"]
-    assert stepward("warmup", *flags, "--warmup.max_worked_steps", 2)[0] == 0
+    assert stepward("warmup", *flags, "--warmup.max_worked_steps", 3)[0] == 0  # the answer is a line too
     assert summary(run_dir.parent / "short")["warmup"]["examples"] == 16
 
 
