@@ -29,7 +29,6 @@ COLUMNS: dict[str, Callable[[Arm], str]] = {
     ),
     "Episodes to match": lambda arm: seed_ratios(arm["match"], "of_budget") if arm["match"] else "",
     "Alarms": lambda arm: ", ".join(f"`{name}` {count}" for name, count in arm["alarms"].items()) or "None",
-    "On validation problems": lambda arm: "; ".join(map(_validated_proofs, arm["curves"])),
 }
 
 
@@ -64,11 +63,6 @@ def _arms(name: str) -> list[Arm]:
         for cell in cells
         if (own := found[cell.label])
     ]
-
-
-def _validated_proofs(rows: list[Arm]) -> str:
-    last = rows[-1].get("validation/valid_proofs")
-    return "Stopped early" if last is None else f"{rows[0]['start/validation/valid_proofs']:.0%} to {last:.0%}"
 
 
 def _gain(ppo: Arm) -> float:

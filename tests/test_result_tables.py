@@ -48,11 +48,12 @@ def test_valid_proofs_are_kept_beside_accuracy_and_grouped_by_hops(tmp_path, mon
 
     monkeypatch.setattr(result_files, "RESULTS", tmp_path / "results")
     (tmp_path / "ppo").mkdir()
-    (tmp_path / "config.yaml").write_text("seed: 0\ndata: {test: prontoqa.jsonl}")
+    (tmp_path / "config.yaml").write_text("seed: 0\nppo: {seed: 2}\ndata: {test: prontoqa.jsonl}")
     (tmp_path / "summary.json").write_text("{}")
     (tmp_path / "ppo/verdicts.jsonl").write_text(row(5, False))
     (tmp_path / "ppo/more_verdicts.jsonl").write_text("\n".join(row(hops, hops < 4) for hops in range(1, 7)))
     result_files.collect(tmp_path, "sweep", "arm")
     runs, groups = result_files.runs("sweep", "arm"), gain_tables.GROUPS["logic_rewards"]
+    assert [run.name for run in runs] == ["seed-2"]
     found = [gain_tables.shares(runs, group, "last") for group in groups[:6]]
     assert found == [[0], [1], [1, 1, 1, 0, 0, 0], [1, 1], [1, 0, 0], [0]]
