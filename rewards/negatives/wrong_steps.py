@@ -28,6 +28,7 @@ EMPTY_PHRASES = (
 )
 
 _DRAWS = 8  # candidates for a place
+_ENDING = 3  # a proof's last fact, its verdict and its answer
 _IN_POSITION = 0.75  # share of borrowed steps that stood at the same position in their own solution
 _RARE = 0.02  # a word in at most this share of the questions tells which problem a step is about
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -127,12 +128,22 @@ class WrongSteps:
     def early_answer(self, place: Place) -> str | None:
         """The result of the step before, given as the answer while there is still work to do."""
         solution = place.solution
-        if place.is_answer or not place.index or not (results := _RESULT.findall(solution.steps[place.index - 1])):
+        if place.is_answer:
             return None
+        if not place.index or not (results := _RESULT.findall(solution.steps[place.index - 1])):
+            return self._early_ending(place)
         step = f"Answer: {results[-1]}"
         if (is_wrong := self._is_wrong(step, place)) is None:
             is_wrong = bool(solution.is_correct) and not same_answer(results[-1], str(solution.answer))
         return step if is_wrong else None
+
+    def _early_ending(self, place: Place) -> str | None:
+        """One of the last steps of a solution with no results, such as a proof, if the exact labeller rejects it."""
+        solution = place.solution
+        if solution.answer is None or _RESULT.search(solution.text):
+            return None
+        early = [step for step in solution.steps[place.index + 1 :][-_ENDING:] if self._is_wrong(step, place)]
+        return self._rng.choice(early) if early else None
 
     def _is_foreign(self, donor: Place, place: Place) -> bool:
         """Whether a step names a thing or uses a number that the problem lacks. "Let us add them" fits anywhere."""

@@ -40,7 +40,7 @@ class LabelConfig:
     empty: NonNegative = 0.05
     """Synthetic negatives per solution that end in a phrase with no content."""
     early_answer: NonNegative = 0.0
-    """Synthetic negatives per solution that give a step's result as the answer, before the work is done."""
+    """Synthetic negatives per solution that answer, or end a proof, before the work is done."""
     wrong_operation: NonNegative = 0.0
     """Synthetic negatives per solution that exchange an operation of a right one, and work through to the answer."""
     bare_answers: Probability = 0.1

@@ -123,3 +123,21 @@ def test_a_changed_word_makes_the_first_error_of_a_proof(is_checked, fewest, mos
     made = synthetic_negatives(proofs, LabelConfig(**NONE, changed_word=50, check_negatives=is_checked), seed=0)
     assert len(made) > fewest
     assert fmean(exact_labels(s).first_error != len(s.steps) - 1 for s in made) <= most_right
+
+
+def test_a_proof_is_ended_early_only_where_the_exact_labeller_rejects_that():
+    steps = (
+        "Ada is a blomp.",
+        "Blomps are grips.",
+        "Ada is a grip.",
+        "Grips are loud.",
+        "Ada is loud.",
+        "Answer: True",
+    )
+    question = "Ada is a blomp. Blomps are grips. Grips are loud. True or false: Ada is loud."
+    proofs = [solution("\n".join(steps), question)] * 20
+    made = only("early_answer", proofs)
+    assert {s.steps[-1] for s in made} == {"Ada is loud.", "Answer: True"}
+    assert all(exact_labels(s).first_error == len(s.steps) - 1 for s in made)
+    unchecked = synthetic_negatives(proofs, LabelConfig(early_answer=1, check_negatives=False), seed=0)
+    assert "early_answer" not in {s.made for s in unchecked}
