@@ -22,8 +22,8 @@ def collect(source: Path, name: str, label: str = "") -> None:
     """Copy the small results of a sweep, or of one run as the arm `label`."""
     if not (source / "sweep.json").is_file():
         config = _config(source)
-        own = config["ppo"].get("seed")
-        return _collect_run(source, _folder(name, label) / f"seed-{config['seed'] if own is None else own}")
+        ppo_seed = config["ppo"].get("seed")
+        return _collect_run(source, _folder(name, label) / f"seed-{config['seed'] if ppo_seed is None else ppo_seed}")
     for cell in json.loads((source / "sweep.json").read_text(encoding="utf-8")):
         for own_seed, run in zip(cell["seeds"], cell["runs"], strict=True):
             _collect_run(source / run, _folder(name, cell["label"]) / f"seed-{own_seed}")

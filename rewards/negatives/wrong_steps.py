@@ -126,7 +126,7 @@ class WrongSteps:
         return None if phrase in place.solution.steps else phrase
 
     def early_answer(self, place: Place) -> str | None:
-        """The result of the step before, given as the answer while there is still work to do."""
+        """The result of the step before as the answer, or the end of a proof, while there is still work to do."""
         solution = place.solution
         if place.is_answer:
             return None

@@ -31,9 +31,8 @@ class _Route:
     """The shortest proofs of a problem, and how far along them a solution has come."""
 
     def __init__(self, problem: Deduction) -> None:
-        self._conclusion = problem.conclusion
-        self._individual, goal = problem.conclusion.individual, problem.conclusion.predicate
-        hops = hops_from(predicates_of(self._individual, problem.facts), problem.rules)
+        self._conclusion, goal = problem.conclusion, problem.conclusion.predicate
+        hops = hops_from(predicates_of(self._conclusion.individual, problem.facts), problem.rules)
         self._depths: dict[Predicate, int] = {
             own: depth for own, depth in hops.items() if hops_from({own}, problem.rules).get(goal) == hops[goal] - depth
         }
@@ -58,4 +57,4 @@ class _Route:
         return isinstance(claim, Answer)
 
     def _depth(self, fact: Fact) -> int:
-        return self._depths.get(fact.predicate, -1) if fact.individual == self._individual else -1
+        return self._depths.get(fact.predicate, -1) if fact.individual == self._conclusion.individual else -1
