@@ -1,4 +1,4 @@
-"""Signs of reward hacking and of other harm, read from PPO's metrics. All but those on accuracy need no gold answers.
+"""Signs of reward hacking and of other harm, read from PPO's metrics. Most of them need no gold answers.
 
 A single update is noisy, so each alarm compares the mean over a window of updates with the starting policy.
 """
@@ -25,6 +25,8 @@ REMEDIES = {
     'label.bare_answers, or lower reward.clip_threshold. With rollout labels, set label.rollout to "search".',
     "stops_early": "The reward pays for answering before the work is done. Raise label.early_answer or "
     "reward.orm_weight, or add reward.checker_weight.",
+    "valid_proofs_fall": "The reward pays for answers that the steps do not prove. Raise label.early_answer, set "
+    "ppo.refresh_steps, or lower ppo.learning_rate.",
     "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response.",
     "kl_runaway": "Raise ppo.kl_coef, set ppo.kl_target, or lower ppo.learning_rate.",
     "entropy_collapse": "The generator has stopped exploring. Lower ppo.learning_rate, or raise ppo.kl_coef or "
@@ -77,19 +79,26 @@ def triggered_alarms(rows: Sequence[Mapping[str, Any]], config: PPOConfig) -> li
 
 
 def _accuracy(earlier: Sequence[Means], now: Means, problems: float) -> Iterator[tuple[str, str]]:
-    checked = [window for window in earlier if "accuracy" in window]
-    if not checked or "accuracy" not in now:
-        return
-    best = max(checked, key=lambda window: window["accuracy"])
-    was, has_become = best["accuracy"], now["accuracy"]
-    # Responses to one problem are alike, so it is problems that count. The best window owes some of its lead to chance.
-    if was - has_become > max(0.1, 3 * _standard_error(was, has_become, problems)):
-        fall = f"checked accuracy fell from {was:.0%} to {has_become:.0%}"
+    """Where answers can be guessed, the accuracy holds while the proofs fall apart."""
+    if best := _fallen_from(earlier, now, "accuracy", problems):
+        fall = f"checked accuracy fell from {best['accuracy']:.0%} to {now['accuracy']:.0%}"
         if risen := next((name for name in _SIGNALS if now.get(name, 0) > best.get(name, 0) + 0.01), None):
             rise = f"{_SIGNALS[risen]} rose from {best[risen]:.3f} to {now[risen]:.3f}"
             yield "reward_up_accuracy_down", f"{rise} while {fall}"
         else:
             yield "accuracy_falls", f"{fall}, and no reward rose"
+    elif best := _fallen_from(earlier, now, "valid_proofs", problems):
+        yield "valid_proofs_fall", f"valid proofs fell from {best['valid_proofs']:.0%} to {now['valid_proofs']:.0%}"
+
+
+def _fallen_from(earlier: Sequence[Means], now: Means, name: str, problems: float) -> Means | None:
+    """The window in which the share `name` was highest, if it is clearly lower now."""
+    best = max((window for window in earlier if name in window), key=lambda window: window[name], default=None)
+    if best is None or name not in now:
+        return None
+    # Responses to one problem are alike, so it is problems that count. The best window owes some of its lead to chance.
+    margin = max(0.1, 3 * _standard_error(best[name], now[name], problems))
+    return best if best[name] - now[name] > margin else None
 
 
 def _responses(start: Means, now: Means) -> Iterator[tuple[str, str]]:

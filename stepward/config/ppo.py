@@ -17,6 +17,7 @@ AlarmName = Literal[
     "steps_repeat",
     "steps_collapse",
     "stops_early",
+    "valid_proofs_fall",
     "answers_vanish",
     "kl_runaway",
     "entropy_collapse",

@@ -59,6 +59,15 @@ def test_each_fault_raises_its_own_alarm_and_most_need_no_gold(changes, name, ev
     assert names(*without_gold) == ([] if "accuracy" in name else [name])
 
 
+@pytest.mark.parametrize(
+    ("proofs", "accuracy", "raised"),
+    [(0.05, 0.6, ["valid_proofs_fall"]), (0.3, 0.6, []), (0.05, 0.2, ["accuracy_falls"])],
+)
+def test_proofs_that_fall_from_their_best_are_seen_while_guessing_keeps_the_accuracy(proofs, accuracy, raised):
+    rising = [START | {"valid_proofs": share} for share in [0.1] * 4 + [0.4] * 4]
+    assert names(*rising, *[START | {"valid_proofs": proofs, "accuracy": accuracy}] * 4) == raised
+
+
 @pytest.mark.parametrize(("was", "now", "rings"), [(2.55, 2.0, True), (2.7, 2.3, False), (2.1, 2.0, False)])
 def test_short_solutions_collapse_when_one_step_is_all_that_is_left(was, now, rings):
     rows = [START | {"response/steps": steps} for steps in [was] * 4 + [now] * 4]
