@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from statistics import fmean, median
+from statistics import fmean
 
 import torch
 
@@ -28,12 +28,10 @@ def policy_metrics(samples: Sequence[Sample], all_reduce: AllReduce = no_reduce)
 
 
 def validation_metrics(problems: Sequence[Problem], solutions: Sequence[Solution]) -> dict[str, float]:
-    """The accuracy, and the accuracy and the steps on the problems that need more steps than most."""
+    """The accuracy, and the accuracy and the steps on the longer half of the problems."""
     if not problems:
         return {}
-    lengths = problem_lengths(problems)
-    middle, longest = median(lengths), max(lengths)
-    long = list(compress(solutions, (length > middle or length == longest for length in lengths)))
+    long = list(compress(solutions, in_longer_half(problem_lengths(problems))))
     return {
         "validation/accuracy": fmean(bool(solution.is_correct) for solution in solutions),
         "validation/long_accuracy": fmean(bool(solution.is_correct) for solution in long),
@@ -58,7 +56,13 @@ def proof_metrics(
 
 
 def problem_lengths(problems: Sequence[Problem]) -> list[int]:
-    """The lines of the worked solutions. Without those, the length of the question stands in."""
-    if all(problem.solution for problem in problems):
-        return [len(problem.worked_steps) for problem in problems]
-    return [len(problem.question) for problem in problems]
+    """The steps that each needs. Unless all say that, the length of the question stands in."""
+    needed = [steps for problem in problems if (steps := problem.steps_needed)]
+    return needed if len(needed) == len(problems) else [len(problem.question) for problem in problems]
+
+
+def in_longer_half(lengths: Sequence[int]) -> list[bool]:
+    """Equal lengths stay together, so the cut is the one that comes nearest to a half, and the higher one of two."""
+    cuts = sorted(set(lengths), reverse=True)
+    cut = min(cuts, key=lambda own: abs(sum(length >= own for length in lengths) - len(lengths) / 2))
+    return [length >= cut for length in lengths]

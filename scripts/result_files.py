@@ -14,7 +14,7 @@ RESULTS = Path(__file__).parents[1] / "results"
 _POLICIES = ("before", "last", "greedy_before", "greedy_last")
 _CURVES = re.compile(
     r"update|episode|accuracy|validation/(start|accuracy)|reward/(prm|orm|checker)|response/steps"
-    r"|policy/(kl|advantage_roc_auc)|((start/)?validation/)?valid_proofs"
+    r"|policy/(kl|advantage_roc_auc)|((start/)?validation/)?(valid_proofs|long_\w+)"
 )
 
 

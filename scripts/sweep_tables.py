@@ -22,6 +22,9 @@ COLUMNS: dict[str, Callable[[Arm], str]] = {
     "Gain by length": lambda arm: ", ".join(f"{100 * gain:+.0f}" for gain in _gains_by_length(arm)),
     "Steps": lambda arm: "{before:.1f} to {last:.1f}".format_map(arm["steps"]),
     "Valid proofs": lambda arm: "{before:.0%} to {last:.0%}".format_map(arm["valid_proofs"]),
+    "Valid proofs in validation": lambda arm: _validated(arm, "valid_proofs", ".0%"),
+    "Longer validation problems": lambda arm: _validated(arm, "long_accuracy", ".1%"),
+    "Their steps": lambda arm: _validated(arm, "long_steps", ".1f"),
     "PRM's ROC-AUC": lambda arm: _mean(run["prm"]["roc_auc"] for run in arm["summaries"]),
     "Within a problem": lambda arm: _mean(run["prm"]["roc_auc_within_problems"] for run in arm["summaries"]),
     "Advantages' ROC-AUC": lambda arm: _mean(
@@ -72,6 +75,13 @@ def _gain(ppo: Arm) -> float:
 def _gains_by_length(arm: Arm) -> list[float]:
     lengths = zip(*(run["ppo"]["by_steps"] for run in arm["summaries"]), strict=True)
     return [fmean(row["last"] - row["before"] for row in seeds) for seeds in lengths]
+
+
+def _validated(arm: Arm, metric: str, form: str) -> str:
+    """From the starting policy to the last checkpoint."""
+    start = fmean(rows[0][f"start/validation/{metric}"] for rows in arm["curves"])
+    last = fmean(rows[-1][f"validation/{metric}"] for rows in arm["curves"])
+    return f"{start:{form}} to {last:{form}}"
 
 
 def _mean(values: Iterable[float]) -> str:

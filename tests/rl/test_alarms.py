@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from itertools import compress
 from typing import get_args
 
 import pytest
@@ -8,7 +9,7 @@ from rl import PPOConfig
 from rl.alarms import REMEDIES, triggered_alarms
 from rl.kl_control import next_kl_coef
 from rl.metrics import repeated_share
-from rl.validation import validation_metrics
+from rl.validation import in_longer_half, validation_metrics
 from stepward import Problem
 from stepward.config.ppo import AlarmName
 from tests.parts import solution
@@ -98,6 +99,19 @@ def test_long_problems_are_known_by_their_worked_solutions_or_else_by_their_ques
     ]
     solutions = [solution(text, gold="1") for text in ("Answer: 1", "Answer: 1", "a\nb\nAnswer: 1", "Answer: 2")]
     assert list(validation_metrics(problems, solutions).values()) == [0.75, 0.5, 2, 2]
+
+
+def test_problems_with_an_equation_and_problems_with_a_worked_solution_are_measured_alike():
+    problems = [Problem("0", "A long question?", "1", metadata={"Equation": "2 - 1"}), Problem("1", "?", "1", "x\ny")]
+    solutions = [solution(text, gold="1") for text in ("Answer: 1", "Answer: 2")]
+    assert validation_metrics(problems, solutions)["validation/long_accuracy"] == 0
+
+
+@pytest.mark.parametrize(
+    ("lengths", "long"), [("1122222223", "22222223"), ("1111111123", "23"), ("12345", "45"), ("777", "777")]
+)
+def test_the_longer_half_is_as_near_to_a_half_as_equal_lengths_allow(lengths, long):
+    assert "".join(compress(lengths, in_longer_half(list(map(int, lengths))))) == long
 
 
 def test_a_stored_run_with_no_measured_start_is_not_judged_by_its_first_update_alone():
