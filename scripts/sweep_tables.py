@@ -22,7 +22,6 @@ COLUMNS: dict[str, Callable[[Arm], str]] = {
     "Gain by length": lambda arm: ", ".join(f"{100 * gain:+.0f}" for gain in _gains_by_length(arm)),
     "Steps": lambda arm: "{before:.1f} to {last:.1f}".format_map(arm["steps"]),
     "Valid proofs": lambda arm: "{before:.0%} to {last:.0%}".format_map(arm["valid_proofs"]),
-    "Valid proofs in validation": lambda arm: _validated(arm, "valid_proofs", ".0%"),
     "Longer validation problems": lambda arm: _validated(arm, "long_accuracy", ".1%"),
     "Their steps": lambda arm: _validated(arm, "long_steps", ".1f"),
     "PRM's ROC-AUC": lambda arm: _mean(run["prm"]["roc_auc"] for run in arm["summaries"]),
