@@ -35,14 +35,17 @@ class PagedCache:
         """The layout that writes prompts, given without the shared prefix, to the rows from `first_row` on."""
         return _Prefill(prompts, self, first_row)
 
-    def decode(self, tokens: list[int], lengths: list[int]) -> "_Decode":
-        """The layout of one more token in each of the first rows, after `lengths` positions of its own."""
+    def decode(self, tokens: list[int], lengths: list[int], groups: list[int]) -> "_Decode":
+        """The layout of one more token in each of the first rows, after `lengths` positions of its own.
+
+        Rows with the same number in `groups` hold the same tokens, and only one of them is computed.
+        """
         positions, rows = np.array(lengths, dtype=np.int64) + self.prefix_length, np.arange(len(tokens))
         columns, places = np.divmod(positions, PAGE)
         if len(full := rows[places == 0]):
             self._widen(columns.max() + 1)
             self.table[full, columns[full]] = self._free_pages(len(full), len(rows))
-        return _Decode(tokens, positions, self.table[rows, columns] * PAGE + places, self)
+        return _Decode(tokens, positions, self.table[rows, columns] * PAGE + places, groups, self)
 
     def move(self, sources: list[int], targets: list[int], length: int) -> None:
         self.table[targets] = self.table[sources]
@@ -114,14 +117,19 @@ class _Prefill(Packing):
 
 
 class _Decode:
-    def __init__(self, tokens: list[int], positions: np.ndarray, slots: np.ndarray, cache: PagedCache) -> None:
-        self.tokens, self.positions = as_indices(tokens, _CPU), torch.from_numpy(positions)
-        self._rows, self._slots = torch.arange(len(tokens)), torch.from_numpy(slots)
-        self._table = torch.from_numpy(cache.table[: len(tokens)])
+    """It has the first row of each group, and writes that row's key and value to the pages of the whole group."""
+
+    def __init__(
+        self, tokens: list[int], positions: np.ndarray, slots: np.ndarray, groups: list[int], cache: PagedCache
+    ) -> None:
+        _, firsts, sources = np.unique(groups, return_index=True, return_inverse=True)
+        self.tokens, self.positions = as_indices(tokens, _CPU)[firsts], torch.from_numpy(positions[firsts])
+        self.sources, self._slots = torch.from_numpy(sources), torch.from_numpy(slots)  # one for each row
+        self._table = torch.from_numpy(cache.table[firsts])
         self._cache, self._layer = cache, -1
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:
         self._layer += 1
         pages = self._cache.layer(self._layer, key)
-        kernels.store(pages, key, value, self._rows, self._slots)
+        kernels.store(pages, key, value, self.sources, self._slots)
         return kernels.attend(query, pages, self._table, self.positions, scale, window)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from peft import PeftModel
@@ -20,7 +21,7 @@ from stepward.models.engine.kernels import has_kernels
 from stepward.models.engine.kv_cache import KVCache, Prefix
 from stepward.models.engine.longrope import longrope_threshold
 from stepward.models.engine.matmuls import upcast_matmuls
-from stepward.models.engine.packing import shared_length
+from stepward.models.engine.packing import Tokens, shared_length
 from stepward.models.engine.paged_cache import PagedCache
 from stepward.models.engine.prefix_cache import without_cached
 from stepward.models.engine.sampling import Completion, Decoding, Request, SequenceState, append_next_tokens
@@ -132,6 +133,7 @@ class _Batch:
         self.prompts = [sequence.request.prompt + tuple(sequence.tokens) for _, sequence in sequences]
         self.live: list[Numbered] = []
         self.started = 0
+        self._groups: dict[int, int] = {}  # for each request, one that had the same tokens at the last step
 
     def run(self, caches_prefix: bool = True) -> Iterator[Numbered]:
         """Yield each sequence when it is done, or longer than `max_length`."""
@@ -149,7 +151,7 @@ class _Batch:
         if has_kernels(device := self.model.device, self.model.dtype):
             longest = max(len(own.request.prompt) + own.request.max_new_tokens for _, own in self.sequences)
             paged = PagedCache(self.rows, prefix, longest)
-            return paged, lambda tokens, lengths: self.backbone(paged.decode(tokens, lengths))
+            return paged, partial(self._decode_distinct, paged)
         dense = KVCache(self.rows, prefix)
         return dense, (CUDAGraphDecoder if device.type == "cuda" else EagerDecoder)(self.backbone, dense, device)
 
@@ -187,6 +189,9 @@ class _Batch:
         prefill = cache.prefill([own[cache.prefix_length :] for own in prompts], len(self.live), self.model.device)
         layout, ends = without_cached(self.model, prefill, prompts, [path[-1] for path in prefill.paths])
         self._extend(sequences, self.backbone(layout)[ends])
+        firsts: dict[Tokens, int] = {}
+        for (index, _), prompt in zip(admitted, prompts, strict=True):
+            self._groups[index] = firsts.setdefault(prompt, index)
         self.live += admitted
         self.started += count
 
@@ -195,6 +200,14 @@ class _Batch:
         tokens = [sequence.tokens[-1] for sequence in sequences]
         lengths = [_cached_length(sequence, cache) for sequence in sequences]
         self._extend(sequences, decoder(tokens, lengths))
+
+    def _decode_distinct(self, cache: PagedCache, tokens: list[int], lengths: list[int]) -> Tensor:
+        """A prompt's samples are computed as one row for as long as they draw the same tokens."""
+        firsts: dict[tuple[int, int], int] = {}
+        for (index, _), token in zip(self.live, tokens, strict=True):
+            self._groups[index] = firsts.setdefault((self._groups[index], token), index)
+        layout = cache.decode(tokens, lengths, [self._groups[index] for index, _ in self.live])
+        return self.backbone(layout)[layout.sources]
 
     def _retire(self, cache: Cache) -> Iterator[Numbered]:
         """Yield the finished sequences, and move the last live ones into their rows of the KV cache."""

@@ -53,5 +53,5 @@ def test_no_more_pages_are_reserved_than_the_rows_can_fill():
     cache = PagedCache(2, [], 9 * PAGE)
     cache.admit([[0], [1]], first_row=0)
     for length in range(1, 9 * PAGE):
-        cache.decode([0, 0], [length, length])
+        cache.decode([0, 0], [length, length], [0, 1])
     assert len(cache.layer(0, torch.empty(1, 1, 8))) == len(set(cache.table.flat)) == 18

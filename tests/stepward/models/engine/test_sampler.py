@@ -11,6 +11,7 @@ from transformers import GenerationConfig
 
 from stepward.models.engine import sampler as sampler_module
 from stepward.models.engine.attention import is_installed
+from stepward.models.engine.kernels import has_kernels
 from stepward.models.engine.sampler import Sampler
 from stepward.models.engine.sampling import Decoding, Request, sample_tokens
 from stepward.models.engine.weights import sampling_weights
@@ -79,6 +80,24 @@ def test_samples_depend_on_the_seed_and_not_on_the_batch(architecture):
     assert sample(1) == sample(4) == sample(16) == whole
     assert sample(7, asked[::-1]) == whole[::-1]
     assert len(set(whole)) > 25
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_samples_that_begin_alike_are_computed_once_and_come_out_as_they_do_alone(fused):
+    model, asked, decoding = random_model(), requests(PROMPTS[:3], length=50, copies=6), Decoding(0.3, top_k=2)
+    if not has_kernels(model.device, model.dtype):
+        pytest.skip("only the paged cache shares rows")
+    if not fused:
+        model.model.norm.register_forward_hook(lambda *_: None)
+    alone, computed = Sampler(model, set(), batch_size=1).sample(asked, decoding), []
+    model.model.embed_tokens.register_forward_hook(lambda _, tokens, __: computed.append(tokens[0].numel()))
+    together = Sampler(model, set()).sample(asked, decoding)
+    for found, expected in zip(together, alone, strict=True):
+        assert found.tokens == expected.tokens
+        assert found.logprobs == pytest.approx(expected.logprobs, abs=1e-4)
+    distinct = [len({(r.prompt, c.tokens[:n]) for r, c in zip(asked, alone, strict=True)}) for n in range(1, 50)]
+    assert distinct[0] < distinct[-1]
+    assert computed[-49:] == distinct
 
 
 def test_long_prompts_are_read_in_parts(monkeypatch):
