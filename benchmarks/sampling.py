@@ -62,7 +62,8 @@ def decode_step(work: Workload, rows: int) -> dict[str, float]:
     endless = Sampler(model, stop_ids=(), batch_size=rows)
     endless.sample([Request(prompts[0][:4], 2, 0)], Decoding(TEMPERATURE))  # the model's trials happen once
     for length in (32, 96):  # the difference leaves out reading the prompts
-        requests = [Request(prompt, length, seed) for prompt in prompts for seed in range(SAMPLES)]
+        # Each ends in a token of its own, because equal sequences would be computed as one row.
+        requests = [Request((*prompt, seed), length, seed) for prompt in prompts for seed in range(SAMPLES)]
         with timed(stamps, str(length)):
             endless.sample(requests, Decoding(TEMPERATURE))
 
