@@ -1,4 +1,4 @@
-# Remedies for word_problems.yaml, whose policy learns to stop early. Compare them on the validation problems.
+# Two remedies for word_problems.yaml, which gains nothing on longer problems. Compare them on the validation problems.
 config: word_problems
 settings:
   data.test_limit: 1  # tuning reads no test figure
