@@ -64,7 +64,7 @@ def trl(_: Workload) -> dict[str, Any]:
 
 def ours(_: Workload) -> dict[str, Any]:
     from rl import PPOConfig, PPOTrainer, Reward, RewardConfig
-    from rl.advantages import compute_advantages
+    from rl.learning.advantages import compute_advantages
     from rl.masked import no_reduce
     from stepward.generation.generator import Sample
     from stepward.models.engine.sampling import Completion

@@ -16,7 +16,6 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from rewards.checkpoints import SEEN_FILE, Checkpoint
 from rewards.conventions import CONVENTIONS, Encoded, Solutions
 from rewards.scoring_config import ScoringConfig
-from stepward.aliases import with_aliases
 from stepward.config.reward_models import ConventionName
 from stepward.config.values import Precision
 from stepward.errors import InputError
@@ -34,7 +33,6 @@ from stepward.utils.files import write_json
 Passes = tuple[Encoded, ...]  # the sequences that are read for one solution: one, or one for each step
 
 
-@with_aliases
 class RewardModel(ABC):
     kind: ClassVar[Literal["prm", "orm"]]
 
@@ -142,7 +140,6 @@ class RewardModel(ABC):
         """The solution's labels that this kind of model learns."""
 
 
-@with_aliases
 class PRM(RewardModel):
     """Scores each step, having read the question and all earlier steps, or in the single-step form nothing else."""
 
@@ -161,7 +158,6 @@ class PRM(RewardModel):
         return solution.labels
 
 
-@with_aliases
 class ORM(RewardModel):
     """Scores a whole solution."""
 

@@ -5,7 +5,7 @@ from stepward.runtime.packages import import_package
 
 import_package("rewards")  # first, since a user's own rewards.py may have that name
 
-from rl.reward import Reward
+from rl.reward.mix import Reward
 from rl.trainer import PPOTrainer
 from stepward.config import PPOConfig, RewardConfig
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from rewards.labellers.exact import ExactLabeller
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
-from rl.alarms import Alarm, alarm
-from rl.evaluation import PolicyAnswers, examples, outcome, verdict_rows
-from rl.metrics import log_alarm
-from rl.probe import reasoning_premium, starting_samples
-from rl.refresh import Refresher
-from rl.reward import Reward
-from rl.schedule import BatchSchedule
+from rl.monitoring.alarms import Alarm, alarm
+from rl.monitoring.evaluation import PolicyAnswers, examples, outcome, verdict_rows
+from rl.monitoring.metrics import log_alarm
+from rl.monitoring.probe import reasoning_premium, starting_samples
+from rl.reward.mix import Reward
+from rl.reward.refresh import Refresher
+from rl.rollouts.schedule import BatchSchedule
 from rl.trainer import PPOTrainer
 from stepward.errors import InputError
 from stepward.generation.advice import sampling_advice

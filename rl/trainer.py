@@ -1,8 +1,7 @@
 """PPO with step rewards, on transformers' `Trainer`.
 
 `PPOTrainer.ppo_update` is one update, from top to bottom. One step of `Trainer` is one minibatch, so `Trainer` owns
-the optimiser, the schedule, clipping, checkpoints and the wrapping for several processes. `rl/monitor.py` measures
-the run.
+the optimiser, the schedule, clipping, checkpoints and the wrapping for several processes.
 
 Where this differs from the `PPOTrainer` of TRL 1.12:
 - rewards fall on each step's last token, and the terminal one on the last token itself, not one past it;
@@ -27,25 +26,24 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, TrainerState,
 
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.models import RewardModel
-from rl.actor_critic import ActorCritic, logit_chunks, prepare_policy
-from rl.advantages import compute_advantages, with_scale
-from rl.alarms import Alarm
-from rl.arguments import training_arguments
-from rl.checkpoints import load_weights, save_critic
-from rl.dynamic_sampling import filter_groups
-from rl.experience import Experience, Rollouts, predict
-from rl.frozen import FrozenModels
-from rl.kl_control import next_kl_coef
-from rl.losses import loss_denominator, ppo_loss
-from rl.metrics import MetricsLogger
-from rl.monitor import TrainingMonitor
-from rl.optimizer import ppo_optimizer
-from rl.refresh import Refresher
-from rl.reward import Reward
-from rl.schedule import BatchSchedule
-from rl.token_rewards import reward_parts, step_ends
-from rl.validation import proof_metrics, validation_metrics
-from stepward.aliases import with_aliases
+from rl.learning.actor_critic import ActorCritic, logit_chunks, prepare_policy
+from rl.learning.advantages import compute_advantages, with_scale
+from rl.learning.arguments import training_arguments
+from rl.learning.checkpoints import load_weights, save_critic
+from rl.learning.experience import Experience, Rollouts, predict
+from rl.learning.frozen import FrozenModels
+from rl.learning.losses import loss_denominator, ppo_loss
+from rl.learning.optimizer import ppo_optimizer
+from rl.monitoring.alarms import Alarm
+from rl.monitoring.metrics import MetricsLogger
+from rl.monitoring.monitor import TrainingMonitor
+from rl.monitoring.validation import proof_metrics, validation_metrics
+from rl.reward.kl_control import next_kl_coef
+from rl.reward.mix import Reward
+from rl.reward.refresh import Refresher
+from rl.reward.token_rewards import reward_parts, step_ends
+from rl.rollouts.filtered import filter_groups
+from rl.rollouts.schedule import BatchSchedule
 from stepward.config import FormatConfig, PPOConfig, SamplingConfig
 from stepward.config.values import Precision
 from stepward.errors import InputError
@@ -69,7 +67,6 @@ from stepward.verifiers import Verifier, VerifierFunction, load_verifier, requir
 logger = logging.getLogger(__name__)
 
 
-@with_aliases
 class PPOTrainer(ResumableTrainer):
     """Improves `model` on `train_dataset`. `eval_dataset`, if the `verifier` can judge it, chooses the best checkpoint.
 
@@ -241,10 +238,10 @@ class PPOTrainer(ResumableTrainer):
         self.require_finite(self._all_reduce(loss).item())
         return loss.to(self.args.device)
 
-    def solve_both_ways(self, problems: Sequence[Problem], desc: str | None = None) -> list[list[Solution]]:
+    def sample_and_greedy(self, problems: Sequence[Problem], desc: str | None = None) -> list[list[Solution]]:
         """The current policy's sampled solutions and its greedy ones, with one of each for every problem."""
         with self.sampling():
-            both = self.generator.solve_both_ways(problems, self.decoding, self.monitor.eval_seed, desc)
+            both = self.generator.sample_and_greedy(problems, self.decoding, self.monitor.eval_seed, desc)
         return [[sample.solution for sample in samples] for samples in both]
 
     def accuracy(self, problems: Sequence[Problem]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rl.evaluation import PolicyAnswers, verdict_rows
+from rl.monitoring.evaluation import PolicyAnswers, verdict_rows
 from rl.stage import build_trainer
 from stepward import load_config
 from stepward.pipeline.runner import run_stages

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 from transformers import AutoModelForTokenClassification
 
 from rewards import PRM
-from rl.actor_critic import Episode, response_logprobs
-from rl.frozen import FrozenModels
+from rl.learning.actor_critic import Episode, response_logprobs
+from rl.learning.frozen import FrozenModels
 from stepward.models.engine import cuda_graphs as graphs
 from stepward.models.engine.sampler import Sampler
 from stepward.models.engine.sampling import Decoding, Request

@@ -41,9 +41,9 @@ class LogicConfig:
     """The same where data.test or data.more_tests names "logic", to test on longer proofs. Default: max_hops."""
     distractors: Annotated[int, Range("from 0 to 60", 0, 60)] = 6
     """Rules that no proof needs, besides those that would prove the opposite for another individual."""
-    verdict_step: bool = field(default=False, kw_only=True)
+    verdict_step: bool = False
     """End each worked proof with a step that quotes the statement and calls it true or false, before the answer."""
-    validation_hops: Hops | None = field(default=None, kw_only=True)
+    validation_hops: Hops | None = None
     """The hops of every problem where data.validation names "logic", to match a test set. Default: as in training."""
 
     def clashes(self) -> Iterator[tuple[bool, str]]:

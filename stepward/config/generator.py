@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from stepward.config.models import ModelSettings, SupervisedConfig
 from stepward.config.servers import address_clash
-from stepward.config.values import INCIDENTAL, Count, Positive, Probability, Range, Share, incidental, new_default
+from stepward.config.values import Count, Positive, Probability, Range, Share, incidental, new_default
 
 
 @dataclass
@@ -75,13 +75,13 @@ class SamplingConfig:
     """Responses decoded at once in a process, in PPO too. Changes speed and memory, not the samples."""
     save_batches: Count = incidental(8)
     """Responses are saved after this many times batch_size in each process, and a stop loses no more."""
-    backend: Literal["engine", "vllm"] = field(default="engine", kw_only=True, metadata=INCIDENTAL)
+    backend: Literal["engine", "vllm"] = incidental("engine")
     """What samples, in PPO too: Stepward's own engine, or vLLM. Both draw from the same distribution."""
-    vllm_gpu_memory_utilization: Share = field(default=0.3, kw_only=True, metadata=INCIDENTAL)
+    vllm_gpu_memory_utilization: Share = incidental(0.3)
     """Share of each GPU, or on a CPU of main memory, that vLLM takes for its weights and its KV cache."""
-    vllm_max_model_length: Count | None = field(default=None, kw_only=True, metadata=INCIDENTAL)
+    vllm_max_model_length: Count | None = incidental(None)
     """Most tokens in a prompt with its response. Default: the model's context, or as much of it as fits that share."""
-    vllm_server_base_url: str | None = field(default=None, kw_only=True, metadata=INCIDENTAL)
+    vllm_server_base_url: str | None = incidental(None)
     """The address of a `vllm serve` that takes new weights. Default: vLLM runs in each process, beside the trainer."""
 
     def clashes(self) -> Iterator[tuple[bool, str]]:
@@ -106,7 +106,7 @@ class WarmupConfig(SupervisedConfig):
     """With "own": solutions sampled for each problem."""
     direct_share: Probability = 0.0
     """With "worked": share of the problems that also teach an answer right after format.direct_start."""
-    max_worked_steps: Count | None = field(default=None, kw_only=True)
+    max_worked_steps: Count | None = None
     """With "worked": imitate only solutions of at most this many lines. The later stages still get all problems."""
 
 

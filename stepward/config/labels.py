@@ -47,9 +47,9 @@ class LabelConfig:
     """Share of solutions that also give a synthetic negative: their answer with no steps before it."""
     check_negatives: bool = True
     """Let the exact and the arithmetic labeller confirm that a synthetic negative is wrong, where they can judge it."""
-    changed_word: NonNegative = field(default=0.0, kw_only=True)
+    changed_word: NonNegative = 0.0
     """Synthetic negatives per solution that end in its own step, with a word exchanged for another of the question."""
-    reject_detours: bool = field(default=False, kw_only=True)
+    reject_detours: bool = False
     """With "exact" on logic: a true step that is off the shortest proof is wrong, and labels end at the first error."""
 
     def labellers(self) -> tuple[str, ...]:

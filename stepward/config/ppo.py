@@ -75,8 +75,7 @@ class RewardConfig:
 class PPOConfig:
     """PPO, with the field names of TRL's PPOConfig and of TrainingArguments where they mean the same."""
 
-    # A new field is keyword-only, so that the others keep their positions.
-    seed: Whole | None = field(default=None, kw_only=True)
+    seed: Whole | None = None
     """Varies PPO alone, so that several runs share their reward models. Evaluation still follows the run's seed."""
     total_episodes: Count = 12_800
     """Responses to sample and learn from, rounded up to whole updates."""
@@ -84,7 +83,7 @@ class PPOConfig:
     """Most responses in a forward pass."""
     gradient_accumulation_steps: Count = 4
     """An update samples this times per_device_train_batch_size responses in each process."""
-    episodes_per_update: Count | None = field(default=None, kw_only=True)
+    episodes_per_update: Count | None = None
     """Responses in an update of the whole job, on any number of processes. It replaces gradient_accumulation_steps."""
     max_tokens_per_pass: Count = incidental(2048)
     """Most tokens in a forward pass, shared beginnings counted once. Changes memory, not the result."""
@@ -112,13 +111,13 @@ class PPOConfig:
     """Gradients are scaled down to this norm; 0 leaves them alone."""
     advantages: Literal[EstimatorWithCritic, EstimatorWithoutCritic] = "gae"
     """The estimator: GAE, or with no critic "group" (RLOO), "grpo", or "step", which credits each step alone."""
-    scale_rewards: Literal["auto", "group", "batch", "none"] = field(default="auto", kw_only=True)
+    scale_rewards: Literal["auto", "group", "batch", "none"] = "auto"
     """Whose standard deviation divides GRPO's advantages. "auto" is "none" with step rewards, and else "group"."""
-    loss_type: Literal["dapo", "grpo", "dr_grpo"] = field(default="dapo", kw_only=True)
+    loss_type: Literal["dapo", "grpo", "dr_grpo"] = "dapo"
     """Average the loss over all tokens, within each response first, or over response_length for each response."""
-    filter_groups: bool = field(default=False, kw_only=True)
+    filter_groups: bool = False
     """Dynamic sampling: replace each problem whose responses are all right or all wrong. It needs gold answers."""
-    max_num_gen_batches: Count = field(default=4, kw_only=True)
+    max_num_gen_batches: Count = 4
     """With filter_groups: most batches that are sampled for one update."""
     separate_critic: bool = False
     """Give the value head its own copy of the backbone, instead of the policy's."""
@@ -136,11 +135,11 @@ class PPOConfig:
     """Estimator of that KL: the log-ratio itself, or the form that is never negative."""
     cliprange: Positive = 0.2
     """How far the probability ratio may move from 1."""
-    epsilon_high: Positive | None = field(default=None, kw_only=True)
+    epsilon_high: Positive | None = None
     """How far it may rise, if that is to differ, as with DAPO's 0.28. Default: cliprange."""
-    recompute_logprobs: bool = field(default=True, kw_only=True)
+    recompute_logprobs: bool = True
     """In bfloat16, take the old log-probs from a training pass. Where kl_coef is 0, false saves that pass."""
-    vllm_importance_sampling_clip_max: Positive = field(default=3.0, kw_only=True)
+    vllm_importance_sampling_clip_max: Positive = 3.0
     """With vLLM: the cap on a token's importance weight, which is the policy's probability of it over vLLM's."""
     cliprange_value: Positive = 0.2
     """How far a value may move from its prediction at sampling time."""
@@ -170,7 +169,7 @@ class PPOConfig:
     """Learning rate of that tuning. Default: a tenth of the reward model's own."""
     stop_on: list[AlarmName] = field(default_factory=list)
     """Alarms that end the run, or [any]. The others warn."""
-    probe_limit: Count = field(default=100, kw_only=True)
+    probe_limit: Count = 100
     """Most validation problems on which the reward of sampled solutions is first compared with that of bare answers."""
     alarm_window: Count = 256
     """Episodes over which the alarms average."""

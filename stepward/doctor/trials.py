@@ -13,7 +13,7 @@ from typing import Any
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rewards.negatives.synthetic import synthetic_negatives
-from rl.schedule import BatchSchedule
+from rl.rollouts.schedule import BatchSchedule
 from selection.pool import search_budgets
 from stepward.config import Config, SupervisedConfig
 from stepward.data.readers import read_labels

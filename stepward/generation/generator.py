@@ -118,7 +118,7 @@ class PolicyBackend(SamplingBackend, Protocol):
     ) -> list[Sample]:
         """`n` samples for each task, one task after another, in this process alone."""
 
-    def solve_both_ways(
+    def sample_and_greedy(
         self, problems: Sequence[Problem], decoding: Decoding, seed: int, desc: str | None = None
     ) -> tuple[list[Sample], list[Sample]]:
         """What `solve` gives for one sample a problem, and a greedy one."""
@@ -160,7 +160,7 @@ class Generator:
         )
         return [samples[start : start + n] for start in range(0, len(samples), n)]
 
-    def solve_both_ways(
+    def sample_and_greedy(
         self, problems: Sequence[Problem], decoding: Decoding, seed: int, desc: str | None = None
     ) -> tuple[list[Sample], list[Sample]]:
         """Each prompt is prefilled once for its two samples."""

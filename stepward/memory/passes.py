@@ -8,7 +8,7 @@ from typing import Literal
 
 from stepward.memory.shapes import Shape
 
-Kept = Literal["all", "matmuls", "inputs"]  # the three ways of rl/activations.py
+Kept = Literal["all", "matmuls", "inputs"]  # the three ways of rl/learning/activations.py
 MASKED_LENGTH = 256  # stepward/models/engine/packing.py gives a longer response no attention mask
 
 

@@ -19,7 +19,7 @@ from stepward.memory.setup import Setup
 from stepward.memory.shapes import Shape
 from stepward.memory.usage import Usage
 
-NARROW = 256  # rl/activations.py keeps all activations of a narrower model
+NARROW = 256  # rl/learning/activations.py keeps all activations of a narrower model
 
 
 def ppo_phases(setup: Setup) -> work.Phases:

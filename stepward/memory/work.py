@@ -23,7 +23,7 @@ Phases = Iterator[tuple[str, Usage]]  # by what the stage is then doing
 # The bounds that the code sets itself, on a CPU and on a GPU.
 SCORED_TOKENS = (2048, 32_768)  # stepward/runtime/devices.py
 PREFILL_TOKENS = (4096, 16_384)  # stepward/models/engine/sampler.py
-CHUNK_LOGITS = (1 << 23, 1 << 26)  # rl/actor_critic.py
+CHUNK_LOGITS = (1 << 23, 1 << 26)  # rl/learning/actor_critic.py
 PAGE = 32  # stepward/models/engine/kernels.py
 
 

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
-import rl.actor_critic
+import rl.learning.actor_critic
 import rl.trainer
-from rl.frozen import FrozenModels
+from rl.learning.frozen import FrozenModels
 from stepward.cli import commands as cli
 from stepward.runtime.devices import all_reduce_max
 from stepward.runtime.zero import adapt_deepspeed, held_share
@@ -60,6 +60,6 @@ def run(arguments, stop_at=None, as_shipped=False):
     (folder / f"seen-{RANK}.json").write_text(json.dumps({"passes": passes, "frozen_shares": shares}))
 
 
-rl.actor_critic._LOGITS_PER_CHUNK = 2000  # so that the logits come in chunks, as those of a real vocabulary do
+rl.learning.actor_critic._LOGITS_PER_CHUNK = 2000  # so that the logits come in chunks, as those of a real vocabulary do
 for job in json.loads(Path(sys.argv[1]).read_text()):
     run(**job)

@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file
 
 from rewards.label_splits import read_split_labels
-from rl.refresh import Refresher
+from rl.reward.refresh import Refresher
 from stepward import load_config
 from stepward.run import Run
 from tests.end_to_end.commands import lines, summary, wandb_history

@@ -7,8 +7,8 @@ from transformers import AutoModelForTokenClassification
 from rewards import ORM, PRM
 from rewards.lengths import check_lengths
 from rl import Reward, RewardConfig
-from rl.evaluation import PolicyAnswers, examples
-from rl.shaping import SHAPINGS
+from rl.monitoring.evaluation import PolicyAnswers, examples
+from rl.reward.shaping import SHAPINGS
 from selection.scoring import score_solutions
 from stepward.config.loading import load_config
 from stepward.errors import InputError

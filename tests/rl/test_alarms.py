@@ -6,10 +6,10 @@ from typing import get_args
 import pytest
 
 from rl import PPOConfig
-from rl.alarms import REMEDIES, triggered_alarms
-from rl.kl_control import next_kl_coef
-from rl.metrics import repeated_share
-from rl.validation import in_longer_half, validation_metrics
+from rl.monitoring.alarms import REMEDIES, triggered_alarms
+from rl.monitoring.metrics import repeated_share
+from rl.monitoring.validation import in_longer_half, validation_metrics
+from rl.reward.kl_control import next_kl_coef
 from stepward import Problem
 from stepward.config.ppo import AlarmName
 from tests.parts import solution

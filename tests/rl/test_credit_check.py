@@ -3,8 +3,8 @@ from torch import nan, tensor
 
 from rewards.labellers.exact import BUILT_IN
 from rl import Reward, RewardConfig
-from rl.credit_check import first_error_reward, ranked_pairs, step_means
-from rl.evaluation import PolicyAnswers, accuracy_by_steps, verdict_rows
+from rl.monitoring.credit_check import first_error_reward, ranked_pairs, step_means
+from rl.monitoring.evaluation import PolicyAnswers, accuracy_by_steps, verdict_rows
 from stepward import Problem
 from stepward.generation.generator import Sample
 from stepward.models.scratch import scratch_tokenizer

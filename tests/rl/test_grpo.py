@@ -8,8 +8,8 @@ from torch.testing import assert_close
 from trl import GRPOConfig, GRPOTrainer
 
 from rl import PPOTrainer, Reward, RewardConfig
-from rl.advantages import group_relative
-from rl.dynamic_sampling import filter_groups
+from rl.learning.advantages import group_relative
+from rl.rollouts.filtered import filter_groups
 from stepward import InputError, Problem
 from stepward.generation.generator import Sample
 from tests.parts import ByText, random_model, solution

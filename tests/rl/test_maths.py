@@ -7,12 +7,12 @@ import torch
 from torch import tensor
 from torch.testing import assert_close
 
-from rl import shaping
-from rl.advantages import gae, leave_one_out
-from rl.experience import token_kl, truncated_importance_weights
-from rl.losses import policy_loss, value_loss
+from rl.learning.advantages import gae, leave_one_out
+from rl.learning.experience import token_kl, truncated_importance_weights
+from rl.learning.losses import policy_loss, value_loss
 from rl.masked import explained_variance, masked_mean, whiten
-from rl.token_rewards import place_step_rewards, place_terminal_rewards
+from rl.reward import shaping
+from rl.reward.token_rewards import place_step_rewards, place_terminal_rewards
 
 JUNK = math.nan
 MASK = tensor([[True, True, True], [True, False, False]])

@@ -1,7 +1,7 @@
 import pytest
 
 from rl import Reward, RewardConfig
-from rl.probe import reasoning_premium
+from rl.monitoring.probe import reasoning_premium
 from stepward.models.scratch import scratch_tokenizer
 from tests.parts import ByText, random_model
 from tests.rl.test_trainer import scripted, trainer_for

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rl import shaping
+from rl.reward import shaping
 
 score = st.floats(0, 1, width=32)
 scores = st.lists(score, min_size=1, max_size=12)

@@ -11,12 +11,13 @@ from torch.testing import assert_close
 from transformers import AutoModelForTokenClassification, GenerationConfig
 
 from rewards import PRM
-from rl import PPOConfig, PPOTrainer, Reward, RewardConfig, activations, actor_critic
-from rl.actor_critic import ActorCritic, Episode, response_logprobs
-from rl.advantages import compute_advantages
-from rl.experience import episodes_of, predict
+from rl import PPOConfig, PPOTrainer, Reward, RewardConfig
+from rl.learning import activations, actor_critic
+from rl.learning.actor_critic import ActorCritic, Episode, response_logprobs
+from rl.learning.advantages import compute_advantages
+from rl.learning.experience import episodes_of, predict
 from rl.masked import no_reduce
-from rl.schedule import BatchSchedule
+from rl.rollouts.schedule import BatchSchedule
 from stepward.errors import InputError
 from stepward.generation.generator import Sample
 from stepward.models.engine.sampling import Completion, Request

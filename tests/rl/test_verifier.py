@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rl import Reward, RewardConfig
-from rl.probe import reasoning_premium
+from rl.monitoring.probe import reasoning_premium
 from stepward import Problem, load_verifier
 from stepward.config import FormatConfig
 from stepward.generation.generator import read_solutions

@@ -12,7 +12,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from rl import PPOTrainer, Reward
-from rl.actor_critic import Episode
+from rl.learning.actor_critic import Episode
 from stepward import InputError
 from stepward.config import FormatConfig, SamplingConfig
 from stepward.generation.generator import Generator, Task
@@ -103,7 +103,7 @@ def test_it_samples_as_the_engine_does(saved, tmp_path):
     tasks = [*PROBLEMS, Task(PROBLEMS[0], "So 1+1=2\n")]
     greedy = tokens(ours, tasks, 1, Decoding(0))
     assert tokens(theirs, tasks, 1, Decoding(0)) == tokens(theirs, tasks, 1, Decoding(2, top_k=1)) == greedy
-    assert [sample.completion.tokens for sample in theirs.solve_both_ways(PROBLEMS, Decoding(), 0)[1]] == greedy[:-1]
+    assert [sample.completion.tokens for sample in theirs.sample_and_greedy(PROBLEMS, Decoding(), 0)[1]] == greedy[:-1]
 
     drawn = tokens(theirs, PROBLEMS[:2], 8, Decoding())
     assert drawn[8:] == tokens(theirs, PROBLEMS[1:2], 8, Decoding()) != tokens(theirs, PROBLEMS[1:2], 8, Decoding(), 1)

@@ -7,7 +7,7 @@ import pytest
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.labellers.registry import label_solutions
 from rewards.negatives.synthetic import synthetic_negatives
-from rl.evaluation import PolicyAnswers
+from rl.monitoring.evaluation import PolicyAnswers
 from stepward.config import Config, DataConfig, FormatConfig, LogicConfig
 from stepward.config.labels import LabelConfig
 from stepward.data.generated.logic.problems import logic_problems

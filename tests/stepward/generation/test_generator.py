@@ -15,7 +15,7 @@ def test_both_ways_give_what_each_gives_alone_and_read_a_prompt_once():
 
     read = []
     model.get_input_embeddings().register_forward_hook(lambda _, ids, __: read.append(ids[0].numel()))
-    sampled, greedy = generator.solve_both_ways(problems, Decoding(1), 3)
+    sampled, greedy = generator.sample_and_greedy(problems, Decoding(1), 3)
     assert [[sample.solution for sample in samples] for samples in (sampled, greedy)] == apart
     fed_back = sum(sample.cost - 1 for sample in sampled + greedy)
     assert sum(read) - fed_back <= sum(len(sample.prompt) for sample in sampled)

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from rl.reward import Reward
-from rl.token_rewards import step_ends
+from rl.reward.mix import Reward
+from rl.reward.token_rewards import step_ends
 from stepward.config import Config, FormatConfig, RewardConfig, ScratchConfig
 from stepward.config.servers import ServerConfig
 from stepward.generation.generator import Generator, Task

@@ -9,7 +9,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from rl import activations, actor_critic
+from rl.learning import activations, actor_critic
 from stepward.memory import passes, ppo, work
 from stepward.memory.shapes import Shape
 from stepward.models.engine import kernels, sampler

@@ -3,7 +3,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from rl.activations import limit_activations
+from rl.learning.activations import limit_activations
 from stepward.models.engine import weights
 from stepward.models.engine.attention import model_inputs
 from stepward.models.engine.forward import enable_packing

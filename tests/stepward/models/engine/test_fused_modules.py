@@ -5,7 +5,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from torch.nn.functional import scaled_dot_product_attention
 
-from rl.activations import limit_activations
+from rl.learning.activations import limit_activations
 from stepward.models.engine import fused_modules, kernels, masked_attention
 from stepward.models.engine.forward import backbone_of, enable_packing, hidden_states, without_wrapper
 from stepward.models.engine.fused_modules import fuse_modules

@@ -7,7 +7,7 @@ from peft import LoraConfig, get_peft_model
 from torch.nn.functional import scaled_dot_product_attention
 
 from rl import Reward
-from rl.activations import limit_activations
+from rl.learning.activations import limit_activations
 from stepward.models.engine import matmuls
 from stepward.models.engine.forward import enable_packing, hidden_states
 from stepward.models.engine.sampler import Sampler

@@ -12,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 from trl.trainer.utils import disable_dropout_in_model, selective_log_softmax
 
-from rl.activations import limit_activations
+from rl.learning.activations import limit_activations
 from stepward.config import PPOConfig
 from stepward.errors import InputError
 from stepward.models.engine.forward import (

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from transformers import TrainingArguments
 
-from rl.schedule import BatchSchedule
+from rl.rollouts.schedule import BatchSchedule
 from stepward.training.common import trainer_arguments, without_data_parallel
 
 

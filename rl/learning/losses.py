@@ -6,7 +6,7 @@ so that the way it is cut into forward passes changes nothing.
 
 from torch import Tensor
 
-from rl.experience import Experience, token_kl
+from rl.learning.experience import Experience, token_kl
 from rl.masked import unflatten
 from stepward.config import PPOConfig
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from rl.reward import RewardComponents
+from rl.reward.mix import RewardComponents
 from stepward.config import PPOConfig
 from stepward.generation.generator import PolicyBackend, Sample
 from stepward.records import Solution

@@ -8,7 +8,7 @@ import torch
 
 from rewards.labellers.exact import ExactLabeller
 from rl.masked import AllReduce, no_reduce
-from rl.metrics import repeated_share
+from rl.monitoring.metrics import repeated_share
 from stepward.generation.generator import Sample
 from stepward.records import Problem, Solution
 

@@ -10,8 +10,8 @@ from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.labellers.registry import rule_based_labels
 from rewards.lengths import score_what_fits
 from rewards.scorers import StepScorer
+from rl.monitoring.validation import proof_verdicts
 from rl.trainer import PPOTrainer
-from rl.validation import proof_verdicts
 from stepward.records import Problem, Solution
 from stepward.runtime.resume_cache import resume_cached, start_cached
 from stepward.utils.stats import accuracy_interval, mean_or_none, paired_difference
@@ -32,7 +32,7 @@ class PolicyAnswers:
         desc = f"ppo: {when}"
         rows = (resume_cached if trainer.updates else start_cached)(
             (desc, problems, json.dumps(trainer.updates, sort_keys=True)),
-            lambda: trainer.solve_both_ways(problems, desc),
+            lambda: trainer.sample_and_greedy(problems, desc),
         )
         return cls(*(list(map(Solution.from_json, own)) for own in rows))
 

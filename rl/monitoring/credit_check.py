@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from rewards.labellers.exact import ExactLabeller, exact_labels
-from rl.experience import Experience, Rollouts
+from rl.learning.experience import Experience, Rollouts
 from rl.masked import AllReduce
 from stepward.records import Solution
 

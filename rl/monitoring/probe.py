@@ -9,7 +9,7 @@ import torch
 from transformers import PreTrainedTokenizerBase
 
 from rewards.negatives.synthetic import bare_answer
-from rl.token_rewards import reward_parts, step_ends
+from rl.reward.token_rewards import reward_parts, step_ends
 from rl.trainer import PPOTrainer
 from stepward.generation.generator import Sample
 from stepward.models.engine.packing import Tokens

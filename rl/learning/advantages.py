@@ -9,9 +9,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from rl.experience import Experience, Rollouts
+from rl.learning.experience import Experience, Rollouts
 from rl.masked import AllReduce, masked_variance, no_reduce, whiten
-from rl.token_rewards import prefix_numbers, token_steps
+from rl.reward.token_rewards import prefix_numbers, token_steps
 from stepward.config import PPOConfig
 
 Estimator = Callable[[Rollouts, PPOConfig, AllReduce], tuple[Tensor, Tensor]]  # advantages and returns, [B, T] each

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from peft import PeftModel, load_peft_weights, set_peft_model_state_dict
 
-from rl.actor_critic import ActorCritic
+from rl.learning.actor_critic import ActorCritic
 from stepward.models.loading import load_model
 from stepward.training.common import load_trainable, save_trainable
 

@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from rl.alarms import triggered_alarms
-from rl.credit_check import credit_metrics
-from rl.experience import Experience, Rollouts
+from rl.learning.experience import Experience, Rollouts
 from rl.masked import AllReduce
-from rl.metrics import importance_metrics, log_alarm, loss_metrics, rollout_metrics, sample_rows, token_credit
-from rl.validation import policy_metrics, proof_metrics
+from rl.monitoring.alarms import triggered_alarms
+from rl.monitoring.credit_check import credit_metrics
+from rl.monitoring.metrics import (
+    importance_metrics,
+    log_alarm,
+    loss_metrics,
+    rollout_metrics,
+    sample_rows,
+    token_credit,
+)
+from rl.monitoring.validation import policy_metrics, proof_metrics
 from stepward.generation.generator import Sample
 from stepward.records import Problem, Solution
 from stepward.runtime.resume_cache import start_cached

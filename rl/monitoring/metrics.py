@@ -12,9 +12,9 @@ import wandb
 from torch import Tensor
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
-from rl.alarms import Alarm
-from rl.experience import Experience, Predictions, Rollouts
+from rl.learning.experience import Experience, Predictions, Rollouts
 from rl.masked import AllReduce, explained_variance, masked_mean
+from rl.monitoring.alarms import Alarm
 from stepward.config import PPOConfig
 from stepward.training.tracking import wandb_faults_tolerated
 from stepward.utils.detokenize import Decode, token_texts

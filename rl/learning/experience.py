@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
-from rl.actor_critic import ActorCritic, Episode, response_logprobs
-from rl.reward import RewardComponents
+from rl.learning.actor_critic import ActorCritic, Episode, response_logprobs
+from rl.reward.mix import RewardComponents
 from stepward.config import PPOConfig
 from stepward.generation.generator import Sample
 from stepward.models.engine.longrope import longrope_threshold

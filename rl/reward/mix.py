@@ -12,8 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from rewards.lengths import score_what_fits
 from rewards.scorers import OutcomeScorer, StepScorer
 from rl.masked import AllReduce, masked_variance, no_reduce
-from rl.shaping import SHAPINGS, StepScores
-from stepward.aliases import with_aliases
+from rl.reward.shaping import SHAPINGS, StepScores
 from stepward.config import RewardConfig
 from stepward.config.checks import check_section
 from stepward.errors import InputError
@@ -41,7 +40,6 @@ class RewardComponents:
         return torch.stack([*(part.sum(1) for part in self.by_step.values()), *self.at_end.values()]).sum(0)
 
 
-@with_aliases
 @dataclass(frozen=True)
 class Reward:
     """The mix of PRM, ORM and verifier. A model whose weight is 0 is never called, and may be None.

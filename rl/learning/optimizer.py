@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 from torch.optim import AdamW, Optimizer
 
-from rl.actor_critic import ActorCritic
+from rl.learning.actor_critic import ActorCritic
 from stepward.config import PPOConfig
 from stepward.runtime.zero import uses_deepspeed
 from stepward.training.common import trainable_parameters
