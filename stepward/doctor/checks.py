@@ -1,4 +1,4 @@
-"""The checks that need no weights. Each says what it found, logs a warning for a doubt, and raises on a fault."""
+"""The checks that need no weights. Each says what it found, logs a warning where in doubt, and raises on a fault."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -74,8 +74,8 @@ def check_verifier(load: Workload) -> str:
         return f"{name} has no gold answers to judge by."
     problems = problems[:: max(1, len(problems) // (_GOLDS if is_built_in else _FUNCTION_CALLS))]
 
-    def passed(own: Sequence[Problem], texts: Sequence[str]) -> set[Problem]:
-        return {p for p, grade in zip(own, run.verifier.grade(own, texts), strict=True) if grade.is_correct}
+    def passed(asked: Sequence[Problem], texts: Sequence[str]) -> set[Problem]:
+        return {p for p, grade in zip(asked, run.verifier.grade(asked, texts), strict=True) if grade.is_correct}
 
     if lax := passed(problems[:_FUNCTION_CALLS], [""] * len(problems[:_FUNCTION_CALLS])):
         logger.warning("It passes an empty response to %d problems. Mend data.verifier.", len(lax))
@@ -103,7 +103,7 @@ def check_reward_models(load: Workload) -> str:
             check_model(settings, kind, settings)
     check_lengths(load.run, config.select.reward_models(), "sampling.response_length", config.sampling.response_length)
     check_lengths(load.run, config.reward.reward_models(), config.ppo_response_length_key, config.ppo_response_length)
-    names = (own.trained or own.model_name_or_path or "the generator" for own in sections.values())
+    names = (model.trained or model.model_name_or_path or "the generator" for model in sections.values())
     return "The PRM comes from {} and the ORM from {}. A response fits their contexts.".format(*names)
 
 

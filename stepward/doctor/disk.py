@@ -8,7 +8,7 @@ from pathlib import Path
 
 from huggingface_hub import constants, try_to_load_from_cache
 
-from stepward.doctor.stand_ins import NamedModel
+from stepward.doctor.random_models import NamedModel
 from stepward.errors import InputError
 from stepward.memory.usage import GIB, gib
 

@@ -18,7 +18,7 @@ from selection.pool import search_budgets
 from stepward.config import Config, SupervisedConfig
 from stepward.data.readers import read_labels
 from stepward.data.splits import Splits
-from stepward.doctor.filler import STEPS, filler_solution
+from stepward.doctor.dummy_solutions import STEPS, dummy_solution
 from stepward.doctor.workload import Calls, Workload
 from stepward.generation.generator import SamplingBackend, Task, TextResponse
 from stepward.models.engine.sampling import Decoding
@@ -51,8 +51,8 @@ class TrialRun(Run):
     def problems(self) -> Splits:
         if self.config.label.labeller == "file" and not self.trial.problems:
             return self.real.problems
-        own = tuple(self.trial.problems)
-        return Splits(own, own[:1], tuple(self.trial.test) or own)
+        train = tuple(self.trial.problems)
+        return Splits(train, train[:1], tuple(self.trial.test) or train)
 
     @cached_property
     def verifier(self) -> Verifier:
@@ -74,8 +74,9 @@ class _AlwaysRight:
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, desc: str | None = None
     ) -> list[list[TextResponse]]:
         def response(problem: Problem, index: int) -> TextResponse:
-            own = filler_solution(problem, self.tokenizer, self.prompt_format.step_separator, self.length, 2 * index)
-            return TextResponse(own, self.length, paused=False)
+            separator = self.prompt_format.step_separator
+            solution = dummy_solution(problem, self.tokenizer, separator, self.length, 2 * index)
+            return TextResponse(solution, self.length, paused=False)
 
         self.backend.solve(tasks, n, decoding, seed, desc)
         return [[response(Task.of(task).problem, index) for index in range(n)] for task in tasks]
@@ -105,7 +106,7 @@ def _label(load: Workload) -> Trial:
         return Trial((), {}, [], rows=rows)
     # A served teacher may cost money, so two solutions are labelled, with as many rollouts as fill a batch.
     problems, has_teacher = load.longest(2), "teacher" in config.label.labellers()
-    solutions = [_filler(load, problem, at, STEPS if has_teacher else 2) for at, problem in enumerate(problems)]
+    solutions = [_dummy(load, problem, at, STEPS if has_teacher else 2) for at, problem in enumerate(problems)]
     prefixes, real = sum(len(solution.steps) - 1 for solution in solutions), load.solutions
     real += (config.label.reference_limit or 0) if config.label.reference else 0
     rollouts = ceil(min(_sampling_batch(load) * load.processes, real * load.rollouts) / prefixes)
@@ -199,7 +200,7 @@ def _ppo(load: Workload) -> Trial:
         "ppo.stop_on": [],
         "reward.truncated": "score",
     }
-    if config.teacher.model is not None:  # a refresh would pay it to rate filler
+    if config.teacher.model is not None:  # a refresh would pay it to rate random words
         small["label.labeller"] = "arithmetic"
 
     updates, saves = schedule.updates, ceil(schedule.updates / ppo.save_steps)
@@ -255,9 +256,9 @@ def _training(load: Workload, settings: SupervisedConfig, examples: float) -> li
     return [Calls("step", settings.gradient_accumulation_steps, steps), Calls("checkpoint", 1, saves)]
 
 
-def _filler(load: Workload, problem: Problem, index: int, steps: int = STEPS) -> Solution:
+def _dummy(load: Workload, problem: Problem, index: int, steps: int = STEPS) -> Solution:
     separator = load.run.config.format.step_separator
-    return filler_solution(problem, load.tokenizer, separator, load.labelled_length, index, steps)
+    return dummy_solution(problem, load.tokenizer, separator, load.labelled_length, index, steps)
 
 
 def _labels(load: Workload, problems: int, each: int, mark: str = "") -> list[LabelledSolution]:
@@ -265,7 +266,7 @@ def _labels(load: Workload, problems: int, each: int, mark: str = "") -> list[La
     longest, labelled = load.by_length[0], []
     for number in range(problems):
         problem = replace(longest, id=str(number), question=f"{number}{mark} {longest.question}")
-        for solution in (_filler(load, problem, number + index) for index in range(each)):
+        for solution in (_dummy(load, problem, number + index) for index in range(each)):
             outcome = float(bool(solution.is_correct))
             labelled.append(solution.labelled([*[1.0] * (len(solution.steps) - 1), outcome], outcome, "outcome"))
     return labelled + synthetic_negatives(labelled, replace(load.run.config.label, check_negatives=False), seed=0)

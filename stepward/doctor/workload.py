@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from rewards.labellers.files import file_labels
 from rewards.negatives.synthetic import most_negatives
 from stepward.config import SupervisedConfig
-from stepward.doctor.filler import STEPS
+from stepward.doctor.dummy_solutions import STEPS
 from stepward.generation.prompts import encode_prompt
 from stepward.models.loading import load_tokenizer
 from stepward.models.scratch import scratch_tokenizer
@@ -70,12 +70,12 @@ class Workload:
     def by_length(self) -> list[Problem]:
         """All problems, the longest prompt first."""
         splits = self.run.problems
-        problems = [*splits.all, *(problem for own in splits.more_tests.values() for problem in own)]
+        problems = [*splits.all, *(problem for test in splits.more_tests.values() for problem in test)]
         problems.sort(key=lambda p: -len(p.question) - sum(len(turn.content) for turn in p.messages))
         return sorted(problems[:_MEASURED], key=lambda p: -len(self.prompt(p))) + problems[_MEASURED:]
 
     def longest(self, count: int) -> tuple[Problem, ...]:
-        """One that the verifier cannot judge gets a gold answer, so that no teacher is paid to judge filler."""
+        """One that the verifier cannot judge gets a gold answer, so that no teacher is paid for random words."""
         return tuple(p if self.run.verifier.can_judge(p) else replace(p, answer="0") for p in self.by_length[:count])
 
     @cached_property

@@ -18,7 +18,7 @@ from accelerate.utils import gather_object
 from stepward.config import Config
 from stepward.config.loading import with_settings
 from stepward.doctor.disk import Written, folder_size, must_download
-from stepward.doctor.stand_ins import NamedModel, named_models, stand_in_settings, write_stand_in
+from stepward.doctor.random_models import NamedModel, named_models, random_model_settings, write_random_model
 from stepward.doctor.trials import TRIALS, Trial, TrialRun
 from stepward.doctor.workload import Workload, estimated_seconds
 from stepward.errors import InputError
@@ -38,20 +38,20 @@ _BYTES_PER_TOKEN = 10  # a record holds a solution twice, as its text and as its
 
 
 @dataclass
-class Bench:
+class TrialRunner:
     load: Workload
     folder: Path
-    stand_ins: dict[Path, NamedModel] = field(default_factory=dict)
+    random_models: dict[Path, NamedModel] = field(default_factory=dict)
     written: dict[str, Written] = field(default_factory=dict)
     fallbacks: list[str] = field(default_factory=list)  # the engine's warnings that it takes a slower path
 
     @property
     def downloads(self) -> int:
         """The bytes of the weights that the real run has yet to fetch."""
-        return sum(folder_size(folder) for folder, model in self.stand_ins.items() if must_download(model))
+        return sum(folder_size(folder) for folder, model in self.random_models.items() if must_download(model))
 
     def with_real_names(self, message: str) -> str:
-        for folder, model in self.stand_ins.items():
+        for folder, model in self.random_models.items():
             message = message.replace(str(folder), model.name or "model.scratch")
         return message
 
@@ -72,7 +72,7 @@ class Bench:
                 seconds = time.monotonic() - start
         _require_ratings(results)
         distributed_state().wait_for_everyone()
-        own = {
+        figures = {
             "peak_gib": memory.device / GIB,
             "main_gib": memory.main / GIB,
             "planned_gib": peak(setup, stage.name)[1].total / GIB,
@@ -80,8 +80,8 @@ class Bench:
             "trial_seconds": seconds,
         }
         (written,) = gather_object([self._clear(run, stage)] if distributed_state().is_main_process else [])
-        self.written[stage.name], everyone = written, gather_object([own])
-        return {name: max(row[name] for row in everyone) for name in own} | {"disk_gib": written.kept / GIB}
+        self.written[stage.name], everyone = written, gather_object([figures])
+        return {name: max(row[name] for row in everyone) for name in figures} | {"disk_gib": written.kept / GIB}
 
     @contextmanager
     def _warnings_silenced(self) -> Iterator[None]:
@@ -105,20 +105,20 @@ class Bench:
             settings["server.model"] = real.server.model or self.load.run.generator_source[0]
         for model in named_models(real, stage.name):
             if stage.name != "warmup" or model.name is not None:
-                settings |= stand_in_settings(model, real, self._stand_in(model))
+                settings |= random_model_settings(model, real, self._random_model(model))
         if stage.name != "warmup":
             settings["warmup.source"] = "none"
         return with_settings(real, settings | dict(trial.settings))
 
-    def _stand_in(self, model: NamedModel) -> Path:
-        for folder, known in self.stand_ins.items():
+    def _random_model(self, model: NamedModel) -> Path:
+        for folder, known in self.random_models.items():
             if (known.name, known.revision, known.is_scorer) == (model.name, model.revision, model.is_scorer):
                 return folder
         folder = self.folder / model.key
         if distributed_state().is_main_process:
-            write_stand_in(model, self.load.run.config, folder)
+            write_random_model(model, self.load.run.config, folder)
         distributed_state().wait_for_everyone()
-        self.stand_ins[folder] = model
+        self.random_models[folder] = model
         return folder
 
     def _clear(self, run: TrialRun, stage: Stage) -> Written:

@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, PreTrainedModel, PreTrainedTokeni
 
 from rewards.loading import open_trained
 from stepward.config import Config
-from stepward.doctor.filler import WORDS
+from stepward.doctor.dummy_solutions import WORDS
 from stepward.models.loading import load_architecture, load_tokenizer
 from stepward.models.scratch import scratch_model, scratch_tokenizer
 from stepward.runtime.devices import compute_dtype
@@ -46,19 +46,19 @@ def named_models(config: Config, stage: str) -> list[NamedModel]:
     return [of("model"), *(model for model in [*others, *map(of, sections)] if model.name)]
 
 
-def write_stand_in(model: NamedModel, config: Config, folder: Path) -> None:
+def write_random_model(model: NamedModel, config: Config, folder: Path) -> None:
     """In the dtype of the real weights, so that loading it costs what loading those does."""
     if model.is_scorer:
         checkpoint = open_trained(config, model.key.partition(".")[0])
         network, tokenizer = checkpoint.random_network(compute_dtype(config.precision)), checkpoint.tokenizer
     else:
         network, tokenizer = _causal_model(model, config)
-        _favour_filler(network, tokenizer, config.format.step_separator)
+        _favour_dummy_words(network, tokenizer, config.format.step_separator)
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
 
-def stand_in_settings(model: NamedModel, config: Config, folder: Path) -> dict[str, Any]:
+def random_model_settings(model: NamedModel, config: Config, folder: Path) -> dict[str, Any]:
     """The settings that make a config load the folder in the model's place."""
     settings: dict[str, Any] = {model.key: str(folder)}
     if model.revision:
@@ -83,10 +83,10 @@ def _causal_model(model: NamedModel, config: Config) -> tuple[PreTrainedModel, P
 
 
 @torch.no_grad()
-def _favour_filler(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, separator: str) -> None:
+def _favour_dummy_words(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, separator: str) -> None:
     """Make the model write words and step separators, and so no stop token, in whatever back end samples from it.
 
-    All tokens get a large first dimension, and the output layer reads it most strongly for those of the filler.
+    All tokens get a large first dimension, and the output layer reads it most strongly for the dummy words.
     """
     tokens = tokenizer.encode(" ".join(WORDS) + separator, add_special_tokens=False)
     embedding, head = model.get_input_embeddings().weight, model.get_output_embeddings().weight

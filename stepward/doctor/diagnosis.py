@@ -15,11 +15,11 @@ from pathlib import Path
 from accelerate.utils import gather_object
 
 from stepward.config import Config
-from stepward.doctor.bench import Bench
 from stepward.doctor.checks import CHECKS
 from stepward.doctor.disk import check_disk, folder_size, is_writable, nearest_folder
-from stepward.doctor.filler import STEPS
+from stepward.doctor.dummy_solutions import STEPS
 from stepward.doctor.findings import Finding, Findings
+from stepward.doctor.trial_runner import TrialRunner
 from stepward.doctor.workload import Workload
 from stepward.errors import InputError, MachineError
 from stepward.memory.launches import current_launch
@@ -35,12 +35,12 @@ from stepward.utils.resource_errors import is_full_disk
 logger = logging.getLogger(__name__)
 
 _ALL_TRIALS_NEED = ("data", "tokenizer", "verifier")
-_READ_BY_TRIALS = ("train-prm", "train-orm", "ppo")  # for the other stages' output there are stand-ins
+_READ_BY_TRIALS = ("train-prm", "train-orm", "ppo")  # for the other stages' output there are dummies
 _NEARLY_FULL = 0.9
 _TOKEN = "may-report"  # a file, which only one process can remove
 
 
-def examine(run: Run, names: Sequence[str], show: Callable[[Findings], None]) -> Findings:
+def diagnose(run: Run, names: Sequence[str], show: Callable[[Findings], None]) -> Findings:
     """The findings on the named stages. One process of a launch calls `show`, before any may exit."""
     check_launch()
     state, launch, load = distributed_state(), current_launch(), Workload(run)
@@ -52,20 +52,20 @@ def examine(run: Run, names: Sequence[str], show: Callable[[Findings], None]) ->
             logger.info("doctor: %s: %s.", name, findings.checks[name].status)
     refusals = _refusals(run, names, findings)
     with _temporary_folder(run.folder) as folder:
-        bench = Bench(load, folder)
+        runner = TrialRunner(load, folder)
         for stage in map(stages(run.config).__getitem__, names):
             refusal = refusals.get(stage.name) or _skipped(findings, _needs(run.config, stage))
-            findings.stages[stage.name] = refusal or _try(bench, stage, setup)
-            if bench.fallbacks:
-                findings.checks["fast path"] = Finding("warning", " ".join(dict.fromkeys(bench.fallbacks)))
+            findings.stages[stage.name] = refusal or _try(runner, stage, setup)
+            if runner.fallbacks:
+                findings.checks["fast path"] = Finding("warning", " ".join(dict.fromkeys(runner.fallbacks)))
             if not refusal and stage.name in findings.failed and launch.processes > 1:
                 # The other processes may be waiting for this one in the middle of the stage, so none can go on.
                 if _is_first_to_fail(folder):
                     ended = Finding("skipped", "A failed trial ends a launch of several processes.")
                     findings.stages |= {name: refusals.get(name, ended) for name in names[len(findings.stages) :]}
-                    show(_with_disk(findings, bench))
+                    show(_with_disk(findings, runner))
                 return findings
-        _with_disk(findings, bench)
+        _with_disk(findings, runner)
         if state.is_main_process:
             show(findings)
         state.wait_for_everyone()
@@ -104,25 +104,25 @@ def _is_first_to_fail(folder: Path) -> bool:
     return True
 
 
-def _try(bench: Bench, stage: Stage, setup: Setup) -> Finding:
+def _try(runner: TrialRunner, stage: Stage, setup: Setup) -> Finding:
     logger.info("doctor: trying %s.", stage.name)
     try:
-        figures = bench.try_stage(stage, replace(setup, question_length=bench.load.question_length))
+        figures = runner.try_stage(stage, replace(setup, question_length=runner.load.question_length))
     except Exception as error:
         if is_full_disk(error):
-            return Finding("failed", f"The disk of {bench.folder.parent} is full. Make room, or change --run_dir.")
-        return Finding("failed", bench.with_real_names(_cause(error)))
+            return Finding("failed", f"The disk of {runner.folder.parent} is full. Make room, or change --run_dir.")
+        return Finding("failed", runner.with_real_names(_cause(error)))
     if figures["peak_gib"] * GIB > _NEARLY_FULL * setup.device.memory:
         return Finding("warning", "Its peak leaves under a tenth of the memory. `stepward plan` can lower it.", figures)
     return Finding("ok", figures=figures)
 
 
-def _with_disk(findings: Findings, bench: Bench) -> Findings:
-    load, written = bench.load, {name: bench.written.get(name) for name in findings.stages}
+def _with_disk(findings: Findings, runner: TrialRunner) -> Findings:
+    load, written = runner.load, {name: runner.written.get(name) for name in findings.stages}
     findings.checks["disk"] = _attempt(
-        lambda: check_disk(load.run.folder, written, bench.downloads, reclaimed=folder_size(bench.folder))
+        lambda: check_disk(load.run.folder, written, runner.downloads, reclaimed=folder_size(runner.folder))
     )
-    if bench.written:
+    if runner.written:
         findings.assumes = (
             f"The figures assume the longest prompts (up to {len(load.prompt(load.by_length[0]))} tokens), and that "
             f"every response runs to its limit ({load.run.config.longest_response} tokens) in {STEPS} steps. "
@@ -133,7 +133,7 @@ def _with_disk(findings: Findings, bench: Bench) -> Findings:
 
 def _without_repeat(finding: Finding, earlier: Mapping[str, Finding]) -> Finding:
     """A fault that has been named already only keeps this check from being made."""
-    causes = [name for name, own in earlier.items() if own == finding and own.status == "failed"]
+    causes = [name for name, other in earlier.items() if other == finding and other.status == "failed"]
     return Finding("skipped", f"It needs {causes[0]}.") if causes else finding
 
 
@@ -152,17 +152,17 @@ def _on_all_processes(check: Callable[[], str | None]) -> Finding:
 def _attempt(check: Callable[[], str | None]) -> Finding:
     warnings, loggers = BufferingHandler(1000), list(map(logging.getLogger, ("stepward", "rewards", "selection", "rl")))
     warnings.setLevel(logging.WARNING)
-    for own in loggers:
-        own.addHandler(warnings)
+    for package_logger in loggers:
+        package_logger.addHandler(warnings)
     try:
         message = check() or ""
     except Exception as error:
         return Finding("failed", _cause(error))
     finally:
-        for own in loggers:
-            own.removeHandler(warnings)
-    doubts = dict.fromkeys(record.getMessage() for record in warnings.buffer)
-    return Finding("warning" if doubts else "ok", " ".join([message, *doubts]))
+        for package_logger in loggers:
+            package_logger.removeHandler(warnings)
+    warned = dict.fromkeys(record.getMessage() for record in warnings.buffer)
+    return Finding("warning" if warned else "ok", " ".join([message, *warned]))
 
 
 def _cause(error: Exception) -> str:
