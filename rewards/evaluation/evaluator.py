@@ -54,7 +54,9 @@ class Evaluator:
             "threshold": model.threshold,
             "overlap": sum(s.made is None for s in labelled) - len(real),
             "too_long": len(real) - len(scored),
-            "made": {kind: _share("accuracy", [not x for x in own]) for kind, own in self._passed(synthetic).items()},
+            "made": {
+                kind: _share("accuracy", [not x for x in passes]) for kind, passes in self._passed(synthetic).items()
+            },
         }
         within = roc_auc_by_problem(scored)
         figures["roc_auc_within_problems"] = mean_or_none(within.values())
@@ -69,7 +71,7 @@ class Evaluator:
             full = [item for item in scored if _is_full_solution(item.solution)]
             figures["first_error"] = first_error_metrics(full, model.threshold, self.seed)
             figures["by_distance"] = scores_by_distance(full)
-            figures["probe"] = {kind: _share("passed", own) for kind, own in passed.items()}
+            figures["probe"] = {kind: _share("passed", passes) for kind, passes in passed.items()}
         figures["warnings"] = list(metric_warnings(figures, model.kind))
         return Evaluation(
             figures, {"roc": roc_points(verdicts, scores), "calibration": calibration_curve(labels, scores)}

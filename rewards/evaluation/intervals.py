@@ -21,7 +21,9 @@ def bootstrap_intervals(figures: Metrics, questions: Iterable[str], seed: int) -
         draws = [figures(rng.multinomial(len(keys), chances)[problems].astype(float)) for _ in range(_RESAMPLES)]
     values = {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
     return {
-        name: np.nanquantile(own, [0.025, 0.975]).tolist() for name, own in values.items() if np.isnan(own).mean() < 0.5
+        name: np.nanquantile(resampled, [0.025, 0.975]).tolist()
+        for name, resampled in values.items()
+        if np.isnan(resampled).mean() < 0.5
     }
 
 

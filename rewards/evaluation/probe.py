@@ -41,13 +41,15 @@ def probes(
     solutions: Sequence[LabelledSolution], foreign: Sequence[DonorStep], limit: int, seed: int
 ) -> list[LabelledSolution]:
     """Up to `limit` of each kind. None stands after an error, where any step is easy to reject."""
-    rng, own_steps = random.Random(seed), defaultdict[str, set[str]](set)
+    rng, problem_steps = random.Random(seed), defaultdict[str, set[str]](set)
     for solution in solutions:
-        own_steps[question_key(solution.question)].update(solution.steps)
+        problem_steps[question_key(solution.question)].update(solution.steps)
 
     def borrow(donors: Sequence[DonorStep], solution: LabelledSolution) -> str | None:
         key, drawn = question_key(solution.question), (rng.choice(donors) for _ in range(_DRAWS if donors else 0))
-        return next((d.step for d in drawn if question_key(d.question) != key and d.step not in own_steps[key]), None)
+        return next(
+            (d.step for d in drawn if question_key(d.question) != key and d.step not in problem_steps[key]), None
+        )
 
     def repeat(solution: LabelledSolution, index: int) -> str | None:
         earlier = [step for step in solution.steps[:index] if step != solution.steps[index] and _says_something(step)]

@@ -36,7 +36,7 @@ def score_groups(
 
     texts = sorted({(solution.question, solution.steps) for group in groups for solution in group})
     scores = resume_cached_scores(model.kind, score, texts, desc)
-    found = {text: tuple(own) for text, own in zip(texts, scores, strict=True) if own is not None}
+    found = {text: tuple(row) for text, row in zip(texts, scores, strict=True) if row is not None}
     return [
         [Scored(s, model.targets(s), found[s.question, s.steps]) for s in group if (s.question, s.steps) in found]
         for group in groups

@@ -28,9 +28,9 @@ def evaluate(run: Run) -> dict[str, Any]:
         # The run's own labels stand in for the list of problems that a model of format 1 lacks.
         seen = model.seen if getattr(run.config, kind).trained else model.seen or fingerprints(learned)
         evaluator = Evaluator(model, seen, foreign, run.config.evaluate.probe_limit, run.seed("evaluate"))
-        own = evaluator(held_out, f"evaluate: {kind}")
+        on_held_out = evaluator(held_out, f"evaluate: {kind}")
         others = {name: evaluator(labels, f"evaluate: {kind} on {name}").figures for name, labels in files.items()}
-        results[kind], curves[kind] = own.figures | {"files": others}, own.curves
+        results[kind], curves[kind] = on_held_out.figures | {"files": others}, on_held_out.curves
         del model, evaluator  # one model at a time
         gc.collect()
     if distributed_state().is_main_process:

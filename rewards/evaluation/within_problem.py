@@ -15,5 +15,5 @@ def roc_auc_by_problem(scored: Sequence[Scored]) -> dict[str, float]:
     rows: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
     for item in scored:
         rows[question_key(item.solution.question)] += item.known
-    columns = {problem: np.array(own).T for problem, own in rows.items() if len({row[1] for row in own}) == 2}
+    columns = {problem: np.array(known).T for problem, known in rows.items() if len({row[1] for row in known}) == 2}
     return {problem: float(roc_auc_score(verdicts, scores)) for problem, (_, verdicts, scores) in columns.items()}

@@ -24,7 +24,7 @@ def agreement(labelled: Sequence[LabelledSolution], reference: Sequence[Labelled
     return {
         "steps": cohen_kappa(pair for pair in steps if None not in pair),
         "first_error": cohen_kappa(errors),
-        "located": cohen_kappa((own, true) for own, true in errors if true is not None),
+        "located": cohen_kappa((found, true) for found, true in errors if true is not None),
         "outcome": cohen_kappa(pair for a, b in pairs if None not in (pair := (a.outcome_label, b.outcome_label))),
         "solutions": len(errors),
     }

@@ -27,8 +27,8 @@ def gold_problems(run: Run, solutions: Iterable[Solution]) -> dict[str | Solutio
     for solution in solutions:
         if problem := by_text.get(solution.question) or by_key.get(question_key(solution.question)):
             found[solution.question] = problem
-            if (own := by_id.get((solution.problem_id, solution.question), problem)) is not problem:
-                found[solution] = own
+            if (same_id := by_id.get((solution.problem_id, solution.question), problem)) is not problem:
+                found[solution] = same_id
     return found
 
 

@@ -87,8 +87,8 @@ def _consensus(job: _Job) -> Result:
     labellings: dict[str, list[LabelledSolution]] = {}
     report: dict[str, Any] = {}
     for name in job.run.config.label.consensus:
-        labellings[name], own_report = _LABELLERS[name](replace(job, keep_steps=True))
-        report |= own_report
+        labellings[name], labeller_report = _LABELLERS[name](replace(job, keep_steps=True))
+        report |= labeller_report
     pairs = {f"{a} and {b}": agreement(labellings[a], labellings[b]) for a, b in combinations(labellings, 2)}
     return list(map(consensus, zip(*labellings.values(), strict=True))), report | {"agreement": pairs}
 

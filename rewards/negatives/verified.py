@@ -13,7 +13,7 @@ def without_passing(run: Run, negatives: Sequence[LabelledSolution]) -> list[Lab
     if run.verifier is MATH and not any(problem.choices for problem in run.problems.train):  # they asked it already
         return list(negatives)
     problems = gold_problems(run, negatives)
-    doubtful = [s for s in negatives if s.made != "bare_answer" and s.question in problems]
-    grades = run.verifier.grade([problems.get(s, problems[s.question]) for s in doubtful], [s.text for s in doubtful])
-    passing = {solution for solution, grade in zip(doubtful, grades, strict=True) if grade.is_correct}
+    checkable = [s for s in negatives if s.made != "bare_answer" and s.question in problems]
+    grades = run.verifier.grade([problems.get(s, problems[s.question]) for s in checkable], [s.text for s in checkable])
+    passing = {solution for solution, grade in zip(checkable, grades, strict=True) if grade.is_correct}
     return [solution for solution in negatives if solution not in passing]

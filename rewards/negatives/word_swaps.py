@@ -17,9 +17,9 @@ def word_swaps(step: str, question: str) -> list[tuple[str, set[str]]]:
     offered = dict.fromkeys((word[0], neighbours) for word, neighbours in _words(question))
     return [
         (step[: old.start()] + new + step[old.end() :], {old[0].lower(), new.lower()})
-        for old, own in _words(step)
+        for old, old_neighbours in _words(step)
         for new, neighbours in offered
-        if neighbours == own and new != old[0]
+        if neighbours == old_neighbours and new != old[0]
     ]
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from rewards.labellers.arithmetic.doubts import numbers_cast_doubt, wording_casts_doubt
+from rewards.labellers.arithmetic.ambiguity import has_ambiguous_wording, is_loose_notation
 from rewards.labellers.arithmetic.notation import Formula, Token, formulas
 from rewards.labellers.arithmetic.values import last_place, value
 from stepward.records import LabelledSolution, Solution
@@ -42,8 +42,8 @@ def _verdicts(step: str, formula: Formula) -> Iterator[bool | None]:
         if _holds(a, b, right):
             yield True
         else:
-            is_loose = formula.tokens[cut].text == "≈" or numbers_cast_doubt(left, right, a, b)
-            yield None if is_loose or wording_casts_doubt(step, formula) else False
+            is_loose = formula.tokens[cut].text == "≈" or is_loose_notation(left, right, a, b)
+            yield None if is_loose or has_ambiguous_wording(step, formula) else False
 
 
 def _balanced(tokens: Sequence[Token], opening: str) -> Sequence[Token]:

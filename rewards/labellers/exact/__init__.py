@@ -60,8 +60,8 @@ class ExactLabeller:
 
     def _judge_by_function(self, function: StepFunction, solution: Solution) -> Judgement:
         """A solution from a label file has an id of its own, and its problem may not be among the run's."""
-        own = solution.problem_id, solution.question
-        problem = self._by_id.get(own) or self._by_question.get(question_key(solution.question)) or Problem(*own)
+        key = solution.problem_id, solution.question
+        problem = self._by_id.get(key) or self._by_question.get(question_key(solution.question)) or Problem(*key)
         return judge_by_function(function, problem, solution)
 
 

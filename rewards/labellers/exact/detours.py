@@ -34,7 +34,9 @@ class _Route:
         self._conclusion, goal = problem.conclusion, problem.conclusion.predicate
         hops = hops_from(predicates_of(self._conclusion.individual, problem.facts), problem.rules)
         self._depths: dict[Predicate, int] = {
-            own: depth for own, depth in hops.items() if hops_from({own}, problem.rules).get(goal) == hops[goal] - depth
+            predicate: depth
+            for predicate, depth in hops.items()
+            if hops_from({predicate}, problem.rules).get(goal) == hops[goal] - depth
         }
         self._reached, self._said = 0, set[Claim]()
 

@@ -88,7 +88,7 @@ class _Proof:
         """
         if goal in known:
             return True
-        if may_use_unquoted and any({Rule(own, goal), Rule(~goal, ~own)} & self.rules for own in known):
+        if may_use_unquoted and any({Rule(premise, goal), Rule(~goal, ~premise)} & self.rules for premise in known):
             return True
         longest = min(len(self._quoted), len(self.problem.rules))
         return any(hops_from(known, self._quoted[-count:]).get(goal) == count for count in range(1, longest + 1))

@@ -42,12 +42,14 @@ def teacher_labels(
     is_grouped = run.config.teacher.group_steps if group is None else group
     ratings, report = _ratings(run, solutions, "groups" if is_grouped else "steps")
     separator = run.config.format.step_separator
-    return [apply_ratings(solution, own, separator) for solution, own in zip(solutions, ratings, strict=True)], report
+    return [
+        apply_ratings(solution, rated, separator) for solution, rated in zip(solutions, ratings, strict=True)
+    ], report
 
 
 def teacher_verdicts(run: Run, solutions: Sequence[Solution]) -> list[bool | None]:
     """Whether each final answer is right, or None where the teacher failed."""
-    return [None if own is None else own.answer >= 0.5 for own in _ratings(run, solutions, "answer")[0]]
+    return [None if rated is None else rated.answer >= 0.5 for rated in _ratings(run, solutions, "answer")[0]]
 
 
 def _ratings(run: Run, solutions: Sequence[Solution], scope: Scope) -> tuple[list[Ratings | None], dict[str, Any]]:

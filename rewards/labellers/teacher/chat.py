@@ -74,9 +74,21 @@ def read_ratings(reply: Any, task: RatingTask) -> Ratings:
             raise BadReply("cut reply", "it ran out of tokens")
         case {"choices": [{"message": {"content": str(content)}}]}:
             return _ratings(_parsed(content), task)
+        case {"choices": [{"message": {"content": list(blocks)}}]}:
+            return _ratings(_parsed("".join(map(_block_text, blocks))), task)
         case {"choices": [{"message": dict()}]}:
             raise BadReply("malformed reply", "it is empty")
     raise RequestError("broken reply", "no chat completion")
+
+
+def _block_text(block: Any) -> str:
+    """Some servers send a list of blocks as the content. Those of other types, such as thinking, are no part of it."""
+    match block:
+        case {"type": "refusal"}:
+            raise BadReply("refusal")
+        case str(text) | {"type": "text" | "output_text", "text": str(text)}:
+            return text
+    return ""
 
 
 def _parsed(content: str) -> Any:

@@ -100,7 +100,10 @@ class LocalTeacher:
         odds = self._log_odds(asked)
 
         def mean(kind: Kind, wanted: bool) -> float:
-            known = (zip(own[kind], truth[kind], strict=True) for own, (_, truth) in zip(asked, EXAMPLES, strict=True))
+            known = (
+                zip(prompts[kind], truth[kind], strict=True)
+                for prompts, (_, truth) in zip(asked, EXAMPLES, strict=True)
+            )
             return fmean(odds[prompt] for pairs in known for prompt, is_true in pairs if is_true == wanted)
 
         return {kind: (mean(kind, True) + mean(kind, False)) / 2 for kind in asked[0]}
@@ -156,4 +159,4 @@ class LocalTeacher:
 
 
 def _flat(prompts: Prompts) -> list[Prompt]:
-    return [prompt for own in prompts.values() for prompt in own]
+    return [prompt for of_kind in prompts.values() for prompt in of_kind]

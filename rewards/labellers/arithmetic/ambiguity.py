@@ -31,7 +31,7 @@ _MEASURES = [
 _COINS = re.compile(r"cents?|penny|pennies|nickels?|dimes?|pairs?|am|pm")
 
 
-def wording_casts_doubt(step: str, formula: Formula) -> bool:
+def has_ambiguous_wording(step: str, formula: Formula) -> bool:
     """Whether words may carry a part of the calculation, as in "half of 6 + 4 = 5" or "2 feet + 6 inches = 30"."""
     words = [*formula.units, *formula.after[:2]]
     lead_in = [token.text.lower() for token in formula.before]
@@ -45,7 +45,7 @@ def wording_casts_doubt(step: str, formula: Formula) -> bool:
     )
 
 
-def numbers_cast_doubt(left: Sequence[Token], right: Sequence[Token], a: Fraction, b: Fraction) -> bool:
+def is_loose_notation(left: Sequence[Token], right: Sequence[Token], a: Fraction, b: Fraction) -> bool:
     """Whether a loose but common way of writing explains why the sides have the unequal values `a` and `b`."""
     numbers = [token for token in (*left, *right) if token.kind == "number"]
     signs = [token.text for token in left if token.kind == "operator"]
