@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import groupby
 from typing import Any, Literal
 
-from stepward.report.html.words import duration
+from stepward.report.words import duration
 from stepward.utils.terminal import console, print_result, printable, table
 
 Status = Literal["ok", "warning", "failed", "skipped"]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from stepward.report.html.folder import Row
-from stepward.report.html.words import is_number
+from stepward.report.words import is_number
 
 MOST_STEPS, MOST_CHARACTERS, MOST_CASES = 30, 1_000, 24
 _BUDGET = 24_000  # characters of a list of cases

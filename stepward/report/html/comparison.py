@@ -4,8 +4,8 @@ from stepward.report.comparison import ComparedRun, Comparison
 from stepward.report.html.charts import SMALL, charts
 from stepward.report.html.page import environment, visible
 from stepward.report.html.ppo import averaged
-from stepward.report.html.words import is_number
 from stepward.report.plots import Line, Panel
+from stepward.report.words import is_number
 
 _DETAILS = {
     "Total reward": "reward/total",

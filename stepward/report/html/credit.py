@@ -5,7 +5,7 @@ from statistics import fmean
 
 from stepward.report.html.cards import cut
 from stepward.report.html.folder import Folder, Row
-from stepward.report.html.words import is_number
+from stepward.report.words import is_number
 
 MOST_TOKENS = 1_000
 

@@ -8,7 +8,9 @@ from stepward.report.html.folder import Folder, Row
 from stepward.report.html.ppo import alarms
 from stepward.report.html.selection import at_largest_budget
 from stepward.report.html.sweep import ranked
-from stepward.report.html.words import (
+from stepward.report.terminal.selection import curve_name
+from stepward.report.terminal.sweep import cell_label
+from stepward.report.words import (
     counted,
     direction,
     is_number,
@@ -20,8 +22,6 @@ from stepward.report.html.words import (
     spaced,
     strategy,
 )
-from stepward.report.terminal.selection import curve_name
-from stepward.report.terminal.sweep import cell_label
 
 _HEADLINE_LABEL = 40  # characters
 

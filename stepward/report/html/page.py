@@ -9,18 +9,8 @@ from functools import partial
 from jinja2 import ChainableUndefined, Environment, PackageLoader
 from markupsafe import Markup
 
-from stepward.report.html import (
-    credit,
-    outcome,
-    ppo,
-    progress,
-    reward_models,
-    selection,
-    solutions,
-    sweep,
-    trees,
-    words,
-)
+from stepward.report import words
+from stepward.report.html import credit, outcome, ppo, progress, reward_models, selection, solutions, sweep, trees
 from stepward.report.html.folder import Folder, Row
 from stepward.report.html.typeset import typeset
 

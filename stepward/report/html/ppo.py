@@ -8,8 +8,8 @@ from statistics import fmean
 from stepward.report.html.cards import case, column, within_budget
 from stepward.report.html.charts import SMALL, charts
 from stepward.report.html.folder import Folder, Row
-from stepward.report.html.words import is_number, spaced
 from stepward.report.plots import Line, Panel
+from stepward.report.words import is_number, spaced
 
 MOST_POINTS = 250
 _PARTS = {"reward/prm": "PRM", "reward/orm": "ORM", "reward/kl": "KL", "reward/missing_eos": "cut off"}

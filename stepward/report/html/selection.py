@@ -2,9 +2,9 @@
 
 from stepward.report.html.charts import charts
 from stepward.report.html.folder import Folder, Row
-from stepward.report.html.words import is_number
 from stepward.report.selection_plot import selection_panels
 from stepward.report.terminal.selection import curve_name, curves
+from stepward.report.words import is_number
 
 
 def comparison(folder: Folder, key: str) -> Row | None:

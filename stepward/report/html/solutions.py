@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stepward.report.html.cards import MOST_CASES, Case, case, column, scores_or_labels, within_budget
 from stepward.report.html.folder import Folder, Row
-from stepward.report.html.words import counted, is_number
+from stepward.report.words import counted, is_number
 
 _ROLES = {"majority": "Majority vote", "prm": "Best-of-N by the PRM"}
 _FINDERS = {"exact": "The exact check finds this step wrong.", "arithmetic": "This step's arithmetic is wrong."}

@@ -2,8 +2,8 @@
 
 from stepward.report.html.charts import charts
 from stepward.report.html.folder import Folder, Row
-from stepward.report.html.words import is_number, sentence
 from stepward.report.terminal.sweep import RATIOS, cell_label, median_ratio, seed_ratios, sweep_panels
+from stepward.report.words import is_number, sentence
 
 MOST_ROWS = 200
 

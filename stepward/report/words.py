@@ -1,4 +1,4 @@
-"""Figures and names as the page writes them. A figure that is missing is a dash."""
+"""Figures and names as reports write them. A figure that is missing is a dash."""
 
 import math
 from collections.abc import Iterable, Mapping
