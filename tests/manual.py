@@ -52,6 +52,14 @@ class Page:
         """Each piece of inline code, with the paragraph or cell that it is in."""
         return [(child.content, text) for child, text in self._inline() if child.type == "code_inline"]
 
+    def inline_commands(self):
+        return [span for span, _ in self.spans() if re.match(r"(stepward|accelerate|make) ", span)]
+
+    def commands(self):
+        """The words of each command, in a block or in a sentence."""
+        in_blocks = [words for block in self.blocks() for words in block.commands()]
+        return [*in_blocks, *map(shlex.split, self.inline_commands())]
+
     def links(self):
         return [target for child, _ in self._inline() if (target := child.attrs.get("href") or child.attrs.get("src"))]
 

@@ -1,65 +1,10 @@
-"""The manual's Python and its quick commands, run as they are written, a page at a time, after `make demo`.
-
-A command is quick if it works on `tiny` in runs/tiny, in one process. Here both are the shrunk run.
-"""
-
-import doctest
-import json
-import shlex
-
 import pytest
 
-from tests.end_to_end.commands import QUICK
-from tests.manual import PAGES, ROOT, stepward_arguments
-
-ELSEWHERE = {"--config", "--config_file", "--num_processes", "sweep", "srun"}
-EXPERIMENTS = "results.md"  # its commands are the long ones behind the figures
-
-# A row each, for the public data sets that a snippet reads.
-DATA = {
-    "data/gsm8k/test.jsonl": {"question": "What is twice 9?", "answer": "2 * 9 = 18\n#### 18"},
-    "data/processbench/gsm8k.json": {"problem": "What is twice 9?", "steps": ["2 * 9 = 19"], "label": 0},
-}
-
-
-def is_quick(words):
-    arguments = stepward_arguments(words)
-    is_on_tiny = "--run_dir" not in words or words[words.index("--run_dir") + 1] == "runs/tiny"
-    return arguments and is_on_tiny and not ELSEWHERE & set(words)
-
-
-def runnable(page):
-    blocks = [block for block in page.blocks() if block.may_run and str(page) != EXPERIMENTS]
-    return [b for b in blocks if b.file or b.language in ("python", "pycon") or any(map(is_quick, b.commands()))]
-
-
-@pytest.fixture
-def home(run_dir, tmp_path):
-    """A checkout in which the demo has run. A file named `tiny` comes before the packaged config."""
-    (tmp_path / "tiny").write_text(QUICK)
-    (tmp_path / "runs").mkdir()
-    run_dir.rename(tmp_path / "runs/tiny")
-    for name in ("configs", "launch"):
-        (tmp_path / name).symlink_to(ROOT / name)
-    for name, row in DATA.items():
-        (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).write_text(json.dumps(row))
-    return tmp_path
+from tests.end_to_end.pages import prepare_checkout, run_blocks, runnable
+from tests.manual import PAGES
 
 
 @pytest.mark.parametrize("page", list(filter(runnable, PAGES)), ids=str)
-def test_the_page_runs(page, home, stepward):
-    names = {}  # a page's snippets build on each other
-    for block in runnable(page):
-        if block.file:
-            (home / block.file).write_text(block.text, encoding="utf-8")
-        elif block.language == "python":
-            exec(compile(block.text, str(page), "exec"), names)
-        elif block.language == "pycon":
-            session = doctest.DocTestParser().get_doctest(block.text, names, str(page), None, None)
-            faults = []
-            assert doctest.DocTestRunner(verbose=False).run(session, out=faults.append).failed == 0, "".join(faults)
-        for words in filter(is_quick, block.commands()):
-            # `launched` has gone through accelerate itself, which here would only import torch anew.
-            status, output, errors = stepward(*stepward_arguments(words))
-            assert (status, bool(output)) == (0, True), f"{shlex.join(words)}\n{errors}"
+def test_the_page_runs(page, run_dir, tmp_path, stepward):
+    prepare_checkout(tmp_path, run_dir)
+    run_blocks(runnable(page), tmp_path, stepward)

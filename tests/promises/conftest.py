@@ -1,13 +1,7 @@
-import json
-
 import pytest
 
-from tests.promises.program import RELEASED, released_run
-
-
-@pytest.fixture(scope="session")
-def interface():
-    return json.loads((RELEASED / "interface.json").read_text())
+from tests.end_to_end.conftest import launched, run_dir, stepward  # noqa: F401
+from tests.promises.program import released_run
 
 
 @pytest.fixture(scope="session")

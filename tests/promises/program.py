@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import runpy
 import shutil
 import sys
@@ -34,6 +35,22 @@ def released_run(state, folder):
         shutil.copytree(RELEASED / "finished", folder, dirs_exist_ok=True)
     make_weights(folder)
     return folder
+
+
+def is_in_the_changelog(name):
+    """A break is allowed where CHANGELOG.md names what broke, which is where its upgrade step stands."""
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text(encoding="utf-8")
+    return bool(re.search(rf"`(--)?{re.escape(name.removeprefix('--'))}[`: ]", changelog))
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][\w-]*(?![\w-]|\.\w)", text))
+
+
+def settings_in(page):
+    """Each key of the configuration page, with its default and then the named values that it takes."""
+    table_rows = re.findall(r"^\| `([\w.]+)`[ †]*\| `(.*?)` \| (.*?) \|", page, re.M)
+    return {key: [default, *re.findall(r"`(.*?)`", takes)] for key, default, takes in table_rows}
 
 
 def rows(text):

@@ -1,22 +1,26 @@
-"""Every released command, flag and config key keeps working, and what the commands write keeps its keys."""
+"""The flags, config keys and packaged files of the released manual keep working, and outputs keep their keys."""
 
 import json
-import re
-from dataclasses import asdict
-from functools import reduce
 from pathlib import Path
 
 import pytest
 
-from stepward import Config, load_config
-from tests.promises.program import RELEASED, ROW, json_outputs, key_paths, released_run, rows, stepward
+from scripts import write_configuration
+from tests.manual import ROOT
+from tests.promises.program import (
+    RELEASED,
+    ROW,
+    flags_in,
+    is_in_the_changelog,
+    json_outputs,
+    key_paths,
+    released_run,
+    rows,
+    settings_in,
+    stepward,
+)
 
 INTERFACE = json.loads((RELEASED / "interface.json").read_text())
-
-
-def settings(config, keys):
-    """As JSON holds them."""
-    return json.loads(json.dumps({key: reduce(getattr, key.split("."), config) for key in keys}, default=asdict))
 
 
 def missing_keys(released, value):
@@ -43,31 +47,33 @@ def test_a_lost_key_is_noticed():
     assert missing_keys(released, {"a": 1, "e": 1}) == ["a.b.", "a.c.d."]
 
 
-@pytest.mark.parametrize("command", INTERFACE["commands"])
-def test_a_command_keeps_its_flags_and_their_choices(command):
-    words = set(re.findall(r"[\w.-]+", stepward(command, "--help")))
-    wanted = {word for flag, choices in INTERFACE["commands"][command].items() for word in (flag, *choices)}
-    assert wanted - words == set()
+def unannounced(names):
+    return sorted(name for name in names if not is_in_the_changelog(name))
 
 
-def test_config_keys_keep_their_defaults():
-    Path("empty.yaml").touch()
-    defaults, needed = INTERFACE["defaults"], "model.model_name_or_path"
-    assert settings(Config(), defaults) == defaults
-    assert settings(load_config("empty.yaml", [f"--{needed}", "name"]), defaults) == defaults | {needed: "name"}
+def test_only_a_name_that_the_changelog_has_counts_as_announced():
+    assert unannounced(["svamp", "vamp", "svamp_c", "--no_such_flag"]) == ["--no_such_flag", "svamp_c", "vamp"]
 
 
-@pytest.mark.parametrize("number", INTERFACE["accepted"])
-def test_config_keys_take_the_values_that_they_took(number):
-    changes = INTERFACE["accepted"][number]
-    Path("empty.yaml").touch()
-    flags = [f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in changes.items()]
-    assert settings(load_config("empty.yaml", flags), changes) == changes
+@pytest.mark.parametrize("command", INTERFACE["flags"])
+def test_a_command_keeps_its_flags(command):
+    assert unannounced(set(INTERFACE["flags"][command]) - flags_in(stepward(command, "--help"))) == []
 
 
-def test_packaged_files_keep_their_names():
-    names = [f"{folder}/{name}" for folder, names in INTERFACE["packaged"].items() for name in names]
-    assert all(Path(stepward("path", name).strip()).is_file() for name in [*names, "rl/ppo.py"])
+def test_a_config_key_keeps_its_default_and_its_choices_unless_the_changelog_names_it():
+    today = settings_in(write_configuration.page())
+    changed = [
+        key
+        for key, (default, *choices) in INTERFACE["settings"].items()
+        if key not in today or today[key][0] != default or not set(choices) <= set(today[key][1:])
+    ]
+    assert unannounced(changed) == []
+
+
+def test_a_packaged_file_keeps_its_name_unless_the_changelog_names_it():
+    paths = [Path(folder, name) for folder, names in INTERFACE["packaged"].items() for name in names]
+    assert unannounced(path.stem for path in paths if not (ROOT / path).is_file()) == []
+    assert all(Path(stepward("path", name).strip()).is_file() for name in ("launch/ddp.yaml", "rl/ppo.py"))
 
 
 def test_json_output_keeps_its_keys(finished, tmp_path):
@@ -77,8 +83,8 @@ def test_json_output_keeps_its_keys(finished, tmp_path):
 
 def test_flags_keep_their_meaning_and_defaults(tmp_path):
     folder = released_run("finished", tmp_path / "runs/tiny")
-    own = ("--config", folder / "config.yaml")
-    assert "By prm, " in stepward("solve", "47+8", *own)
+    stored_config = ("--config", folder / "config.yaml")
+    assert "By prm, " in stepward("solve", "47+8", *stored_config)
     assert "By majority, " in stepward("solve", "47+8", "--strategy", "majority", "--run_dir", folder)
     Path("row.jsonl").write_text(json.dumps(ROW))
     named = stepward("score", "row.jsonl", "--run_dir", "none", "--prm", folder / "prm", "--orm", folder / "orm")

@@ -8,13 +8,13 @@ from transformers import Trainer
 from rl import PPOTrainer
 from stepward.training.trainer import ResumableTrainer
 
-# Each method that we override, with its parameters and the method of `Trainer` that must call it.
+# Each method that we override, with the method of `Trainer` that must call it.
 OVERRIDDEN = {
-    "_prepare_for_training": (["max_steps", "train_dataloader", "resume_from_checkpoint"], "_inner_training_loop"),
-    "_load_from_checkpoint": (["resume_from_checkpoint", "model"], "train"),
-    "_run_epoch": (None, "_inner_training_loop"),
-    "_maybe_log_save_evaluate": (None, "_run_epoch"),
-    "_save_checkpoint": (["model", "trial"], "_maybe_log_save_evaluate"),
+    "_prepare_for_training": "_inner_training_loop",
+    "_load_from_checkpoint": "train",
+    "_run_epoch": "_inner_training_loop",
+    "_maybe_log_save_evaluate": "_run_epoch",
+    "_save_checkpoint": "_maybe_log_save_evaluate",
 }
 CALLED = {
     "_save_optimizer_and_scheduler": ["output_dir"],
@@ -39,9 +39,18 @@ def test_no_other_private_method_is_overridden():
 
 @pytest.mark.parametrize("name", OVERRIDDEN)
 def test_trainer_still_calls_what_we_override(name):
-    expected, caller = OVERRIDDEN[name]  # None where we pass all arguments on
-    assert parameters(name) == (expected or parameters(name)), ADVICE.format(name)
+    caller = OVERRIDDEN[name]
     assert f"self.{name}(" in inspect.getsource(getattr(Trainer, caller)), ADVICE.format(caller)
+
+
+@pytest.mark.parametrize("name", OVERRIDDEN)
+def test_an_override_takes_the_arguments_that_trainer_passes(name):
+    ours, theirs = inspect.signature(getattr(ResumableTrainer, name)), parameters(name)
+    try:
+        ours.bind("self", *theirs)
+        ours.bind("self", **dict.fromkeys(theirs))
+    except TypeError:
+        pytest.fail(ADVICE.format(name))
 
 
 @pytest.mark.parametrize("name", CALLED)
