@@ -174,7 +174,7 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 def _read_yaml(path: Path) -> dict[str, Any]:
     try:
-        settings = yaml.load(decode(path.read_bytes(), str(path)), _Loader) or {}
+        settings = yaml.load(decode(path.read_bytes()), _Loader) or {}
     except (yaml.YAMLError, OSError, RecursionError) as error:
         reason = " ".join(str(error).split()).replace('in "<unicode string>",', "at")
         raise InputError(f"{path} cannot be read as YAML: {reason}. Mend it.") from error

@@ -1,5 +1,7 @@
 """Finds the format of a file or folder and hands it to the reader of that format."""
 
+import gzip
+import io
 import os
 import re
 import sys
@@ -7,7 +9,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from stepward.data.readers.arrow import is_saved_set, read_parquet, read_saved_set, saved_splits
+from stepward.data.readers.arrow import as_input_error, is_saved_set, read_parquet, read_saved_set, saved_splits
 from stepward.data.readers.delimited import read_delimited
 from stepward.data.readers.json_text import read_json
 from stepward.data.readers.row import Row
@@ -74,6 +76,9 @@ def _read_file(path: Path) -> Iterator[Row]:
 
 def _read_bytes(data: bytes, name: str, suffix: str) -> Iterator[Row]:
     """The content decides before the suffix, so that a pipe or a misnamed file reads too."""
+    if data.startswith(b"\x1f\x8b"):
+        with as_input_error(f"{name}: the gzip file is damaged", "Download or pack it again."):
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
     require_file_fits(name, len(data))
     if data.startswith(b"PAR1\x15") or suffix == ".parquet":
         return read_parquet(data, name)
@@ -81,7 +86,9 @@ def _read_bytes(data: bytes, name: str, suffix: str) -> Iterator[Row]:
         from stepward.data.readers.excel import read_excel
 
         return read_excel(data, name)
-    text = decode(data, name)
+    text = decode(data).removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        raise InputError(f"{name} holds NUL characters, so it is no text that can be read. Save the file as UTF-8.")
     if text.startswith("version https://git-lfs"):
         raise InputError(f"{name} is a Git LFS pointer, not the data. Fetch that with `git lfs pull`.")
     if (fence := _CODE_FENCE.match(text)) and text.rstrip().endswith("\n```"):  # as copied from a chat
