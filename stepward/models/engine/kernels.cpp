@@ -194,9 +194,9 @@ void rotate(Number* states, const float* cos, const float* sin, const float* nor
 #pragma omp parallel for if (rows * heads * width > PARALLEL)
     for (Int row = 0; row < rows; row++)
         for (Int head = 0; head < heads; head++) {
-            Number* own = states + row * stride + head * width;
+            Number* state = states + row * stride + head * width;
             float x[width];
-            for (Int i = 0; i < width; i++) x[i] = widen(own[i]);
+            for (Int i = 0; i < width; i++) x[i] = widen(state[i]);
             if (norms) {
                 float scale = inverse_rms(x, width, epsilon);
                 for (Int i = 0; i < width; i++) x[i] *= scale * norms[head * width + i];
@@ -205,8 +205,8 @@ void rotate(Number* states, const float* cos, const float* sin, const float* nor
             const Int half = width / 2;
 #pragma omp simd
             for (Int i = 0; i < half; i++) {
-                own[i] = narrow(x[i] * c[i] - x[half + i] * s[i]);
-                own[half + i] = narrow(x[half + i] * c[i] + x[i] * s[i]);
+                state[i] = narrow(x[i] * c[i] - x[half + i] * s[i]);
+                state[half + i] = narrow(x[half + i] * c[i] + x[i] * s[i]);
             }
         }
 }
@@ -265,15 +265,16 @@ void attend(Number* pages, const Int* table, const Int* positions, const Number*
 #pragma omp for collapse(2) schedule(guided, 2)
         for (Int head = 0; head < heads; head++)
             for (Int row = 0; row < rows; row++) {
-                const Int *own = table + row * table_stride, end = positions[row] + 1, begin = end - min(window, end);
-                const Int first = begin / PAGE, last = (end - 1) / PAGE, following = own[row + 1 < rows ? table_stride : 0];
+                const Int *listed = table + row * table_stride, end = positions[row] + 1, begin = end - min(window, end);
+                const Int first = begin / PAGE, last = (end - 1) / PAGE;
+                const Int following = listed[row + 1 < rows ? table_stride : 0];
                 for (Int i = 0; i < groups * width; i++)
                     queries.data[i] = widen(query[row * query_stride + head * groups * width + i]) * scale;
 
                 for (Int p = first; p <= last; p++) {
-                    const Number* next = p < last ? pool.keys(own[p + 1], head) : pool.values(own[first], head);
+                    const Number* next = p < last ? pool.keys(listed[p + 1], head) : pool.values(listed[first], head);
                     for (Int at = 0; at < min(PAGE, end - p * PAGE); at += PANEL)
-                        multiply(queries, groups, pool.keys(own[p], head) + at * width, width, {zeros, 0},
+                        multiply(queries, groups, pool.keys(listed[p], head) + at * width, width, {zeros, 0},
                                  scores.from(0, p * PAGE + at), next + at * width);
                 }
                 for (Int g = 0; g < groups; g++) {
@@ -287,9 +288,9 @@ void attend(Number* pages, const Int* table, const Int* positions, const Number*
                     totals[g] = total;
                 }
                 for (Int p = first; p <= last; p++) {
-                    const Number* next = p < last ? pool.values(own[p + 1], head) : pool.keys(following, head);
+                    const Number* next = p < last ? pool.values(listed[p + 1], head) : pool.keys(following, head);
                     for (Int d = 0; d < width; d += PANEL)
-                        multiply(scores.from(0, p * PAGE), groups, pool.values(own[p], head) + d * PAGE,
+                        multiply(scores.from(0, p * PAGE), groups, pool.values(listed[p], head) + d * PAGE,
                                  min(PAGE, end - p * PAGE), p > first ? sums.from(0, d) : Matrix{zeros, 0},
                                  sums.from(0, d), next + d * PAGE);
                 }

@@ -72,10 +72,11 @@ def add_and_norm(stream: Tensor, change: Tensor | None, weight: Tensor, epsilon:
     return output
 
 
-def rotate(states: Tensor, heads: int, cos: Tensor, sin: Tensor, norms: Tensor | None, epsilon: float) -> None:
-    """Rotary embeddings in place, on the first `heads` of `states`, [N, H, D], after RMSNorm by `norms`, [heads, D]."""
+def rotate(states: Tensor, heads: int, cos: Tensor, sin: Tensor, norms: Tensor | None, epsilon: float) -> Tensor:
+    """The first `heads` of `states`, [N, H, D], with rotary embeddings in place, after RMSNorm by `norms`."""
     rows, _, width = states.shape
     _call(states.dtype, "rotate", states, cos, sin, norms, rows, states.stride(0), heads, width, float(epsilon))
+    return states[:, :heads]
 
 
 def norm_backward(inputs: Tensor, weight: Tensor, epsilon: float, gradient: Tensor) -> Tensor:

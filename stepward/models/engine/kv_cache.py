@@ -5,8 +5,12 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from stepward.models.engine import gpu_ops
 from stepward.models.engine.attention import attention_bias
+from stepward.models.engine.causal_attention import attention_backends
+from stepward.models.engine.masked_attention import masked_attention
 from stepward.models.engine.packing import Packing, Tokens, as_indices, padded, take
+from stepward.runtime.devices import autocast
 
 # When the rows run out they grow by once to twice this many positions. On a GPU that costs a new CUDA graph.
 _GROWTH, _GPU_GROWTH = 16, 48
@@ -99,19 +103,21 @@ class Decode:
         layer = self._cache.layer(self._layer, self._length, key)
         if window not in self._biases:
             key_positions = torch.arange(self._cache.prefix_length + self._length, device=query.device)
-            self._biases[window] = attention_bias(self.positions, key_positions, window)
-        layer[1][self._rows, :, self._columns] = value
-        with torch.autocast(query.device.type, enabled=False):
-            return self._attention(query, key, layer, self._biases[window], scale)
+            self._biases[window] = attention_bias(self.positions, key_positions, window).to(query)[:, None, None]
+        (keys, values), bias = layer[:, : len(query), :, : self._length], self._biases[window]
+        keys[self._rows, :, self._columns], values[self._rows, :, self._columns] = key, value
+        with autocast(query.device, torch.float32), attention_backends(query):
+            if gpu_ops.is_gpu(query.device) and not self._cache.prefix:  # the heads of a group go in as its queries
+                return masked_attention(query, keys, values, bias, scale)
+            return self._by_matmuls(query, keys, values, bias, scale)
 
-    def _attention(self, query: Tensor, key: Tensor, layer: Tensor, bias: Tensor, scale: float) -> Tensor:
-        shared, (keys, values) = self._cache.prefix_length, layer[:, : len(query), :, : self._length]
-        keys[self._rows, :, self._columns] = key
+    def _by_matmuls(self, query: Tensor, keys: Tensor, values: Tensor, bias: Tensor, scale: float) -> Tensor:
+        shared = self._cache.prefix_length
         scores = _scores(query.flatten(0, 1), keys.flatten(0, 1).mT).unflatten(0, query.shape[:2])
         if shared:  # one matmul serves all rows for the shared prefix, so it is read from memory once
             shared_keys, shared_values = self._cache.prefix[self._layer].transpose(1, 2)
             scores = torch.cat([_by_head(_scores, query, shared_keys.mT), scores], dim=-1)
-        weights = torch.add(bias[:, None, None], scores, alpha=scale).softmax(-1)
+        weights = torch.add(bias, scores, alpha=scale).softmax(-1)
         output = weights[..., shared:].to(values.dtype) @ values
         if shared:
             output += _by_head(torch.bmm, weights[..., :shared].to(values.dtype), shared_values)

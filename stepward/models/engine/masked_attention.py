@@ -30,7 +30,7 @@ class _BackwardByMatmuls(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         *states, bias = context.saved_tensors
-        query, key, value, gradient = (own.contiguous() for own in (*states, gradient))
+        query, key, value, gradient = (tensor.contiguous() for tensor in (*states, gradient))
         # In float32, as in the forward pass: some models have scores in the hundreds, which bfloat16 would round.
         weights = (query.float() @ key.float().mT).mul_(context.scale).add_(bias).softmax(-1).to(query.dtype)
         of_scores = torch.ops.aten._softmax_backward_data(gradient @ value.mT, weights, -1, weights.dtype)

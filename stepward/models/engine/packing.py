@@ -48,7 +48,7 @@ def token_batches(sequences: Sequence[Tokens], max_tokens: int, max_rows: int | 
 class _Branch(NamedTuple):
     """The tokens of a sequence after the prefix that it shares with another."""
 
-    own: list[int]  # their indices in the packed row
+    tail: list[int]  # their indices in the packed row
     path: list[int]  # those of the whole sequence
 
 
@@ -79,12 +79,12 @@ class Packing:
         path: list[int] = []
         for kind, sequence, index in sorted(zip(kinds or repeat(0), sequences, count(), strict=False)):
             shared = shared_length(previous[1], sequence) if kind == previous[0] else 0
-            own = list(range(len(tokens), len(tokens) + len(sequence) - shared))
+            tail = list(range(len(tokens), len(tokens) + len(sequence) - shared))
             tokens += sequence[shared:]
             positions += range(offset + shared, offset + len(sequence))
-            self.paths[index] = path = path[:shared] + own
+            self.paths[index] = path = path[:shared] + tail
             previous = kind, sequence
-            self._branches.append(_Branch(own, path))
+            self._branches.append(_Branch(tail, path))
 
         self.tokens = as_indices(tokens, device)
         self.positions = as_indices(positions, device)
@@ -93,25 +93,26 @@ class Packing:
 
     def skip_queries(self, places: Container[int]) -> None:
         """Say that nobody reads the outputs at these places. Attention leaves out those that begin a branch."""
-        self._fill_buckets([_Branch([*dropwhile(places.__contains__, own)], path) for own, path in self._branches])
+        self._fill_buckets([_Branch([*dropwhile(places.__contains__, tail)], path) for tail, path in self._branches])
 
     def _fill_buckets(self, all_branches: Sequence[_Branch]) -> None:
         offset, device, groups = self._offset, self.tokens.device, defaultdict(list)
         for branch in all_branches:
-            if branch.own:
-                groups[_bucket_key(len(branch.own), offset + len(branch.path))].append(branch)
+            if branch.tail:
+                groups[_bucket_key(len(branch.tail), offset + len(branch.path))].append(branch)
         self._buckets: list[_Bucket] = []
         outputs, done = [0] * len(self.tokens), 0  # where each token's output is among those of all buckets
         for (start, _), group in groups.items():
             rows = max(1, _BUCKET_KEYS // (offset + max(len(branch.path) for branch in group)))
             for branches in (group[at : at + rows] for at in range(0, len(group), rows)):
                 # A long branch has a query at each position from `start` on. Those in its prefix are thrown away.
-                leads = [0 if start is None else offset + len(path) - len(own) - start for own, path in branches]
-                queries = padded((own[:1] * lead + own for (own, _), lead in zip(branches, leads, strict=True)), device)
+                leads = [0 if start is None else offset + len(path) - len(tail) - start for tail, path in branches]
+                rows_of_queries = (tail[:1] * lead + tail for (tail, _), lead in zip(branches, leads, strict=True))
+                queries = padded(rows_of_queries, device)
                 keys = padded(([*range(offset), *(offset + place for place in path)] for _, path in branches), device)
                 self._buckets.append(_Bucket(queries, keys, is_short=start is None))
-                for (own, _), lead in zip(branches, leads, strict=True):
-                    outputs[own[0] : own[-1] + 1] = range(done + lead, done + lead + len(own))
+                for (tail, _), lead in zip(branches, leads, strict=True):
+                    outputs[tail[0] : tail[-1] + 1] = range(done + lead, done + lead + len(tail))
                     done += queries.shape[1]
         self._outputs = as_indices(outputs, device)
         self._biases: dict[tuple[int, int | None], Tensor] = {}

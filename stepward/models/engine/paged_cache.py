@@ -59,18 +59,19 @@ class PagedCache:
         numbers: dict[tuple[int, int], int] = {}  # of the new pages, by their last token and their owner
         rows = []
         for row, path in enumerate(paths):
-            rows.append(own := list[int]())
+            rows.append(numbered := list[int]())
             for start in range(shared * PAGE, len(path), PAGE):
                 tokens = path[start : start + PAGE]
                 key = tokens[-1], -1 if len(tokens) == PAGE else row  # a row goes on writing in a page with room
                 if key not in numbers:
                     sources += tokens
                     places += range(len(numbers) * PAGE, len(numbers) * PAGE + len(tokens))
-                own.append(numbers.setdefault(key, len(numbers)))
+                numbered.append(numbers.setdefault(key, len(numbers)))
         pages = self._free_pages(len(numbers), first_row).tolist()
         self._widen(shared + max(map(len, rows)))
-        for entries, own in zip(self.table[first_row:], rows, strict=False):
-            entries[:] = [*range(shared), *(pages[n] for n in own), *[-1] * (len(entries) - shared - len(own))]
+        for entries, numbered in zip(self.table[first_row:], rows, strict=False):
+            listed = [*range(shared), *(pages[number] for number in numbered)]
+            entries[:] = listed + [-1] * (len(entries) - len(listed))
         return sources, [pages[place // PAGE] * PAGE + place % PAGE for place in places]
 
     def layer(self, number: int, like: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ The layers get only the tokens that are new. In attention, those read the keys a
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,6 +25,7 @@ class PrefixCache:
     def __init__(self, max_tokens: int) -> None:
         self.max_tokens = max_tokens
         self.slots: dict[tuple[int, int], int] = {}  # by the slot before and the token
+        self.weights: dict[torch.dtype, Any] = {}  # the sampler's copies of the weights
         self._layers: list[Tensor] = []  # per layer [2, capacity, H, D]: keys and values
 
     def enter(self, sequence: Tokens) -> list[int]:
@@ -50,12 +52,17 @@ _open: list[defaultdict[PreTrainedModel, PrefixCache]] = []
 
 @contextmanager
 def prefix_caching(max_tokens: int) -> Iterator[None]:
-    """Within it, each model keeps up to `max_tokens` tokens, and must not learn. 0 keeps none."""
+    """Within it, each model keeps up to `max_tokens` tokens and the sampler's copies of it, and must not learn."""
     _open.append(defaultdict(lambda: PrefixCache(max_tokens)))
     try:
         yield
     finally:
         _open.pop()
+
+
+def open_cache(model: PreTrainedModel) -> PrefixCache | None:
+    """The model's cache, within `prefix_caching`."""
+    return _open[-1][model] if _open else None
 
 
 def without_cached(
@@ -66,9 +73,9 @@ def without_cached(
     The packing's paths are the ends of the `sequences`.
     """
     # With LongRoPE, a prefix's keys depend on how long the sequence gets.
-    if not _open or not _open[-1][model].max_tokens or longrope_threshold(model):
+    if (cache := open_cache(model)) is None or not cache.max_tokens or longrope_threshold(model):
         return packing, wanted
-    layout = _CachedPacking(packing, sequences, wanted, _open[-1][model])
+    layout = _CachedPacking(packing, sequences, wanted, cache)
     return layout, layout.wanted
 
 
@@ -90,7 +97,7 @@ class _CachedPacking:
 
         device = packing.tokens.device
         self._computed = as_indices(computed, device)
-        self._cached, self._new = (as_indices([own, [slots[at] for at in own]], device) for own in (list(cached), new))
+        self._cached, self._new = (as_indices([row, [slots[at] for at in row]], device) for row in (list(cached), new))
         self.tokens, self.positions = packing.tokens[self._computed], packing.positions[self._computed]
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None) -> Tensor:

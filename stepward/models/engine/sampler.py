@@ -12,6 +12,7 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from stepward.config import SamplingConfig
+from stepward.models.engine import gpu_ops
 from stepward.models.engine.attention import Layout, model_inputs
 from stepward.models.engine.cuda_graphs import CUDAGraphDecoder, EagerDecoder
 from stepward.models.engine.fallback import generate_with_transformers
@@ -23,9 +24,9 @@ from stepward.models.engine.longrope import longrope_threshold
 from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.models.engine.packing import Tokens, shared_length
 from stepward.models.engine.paged_cache import PagedCache
-from stepward.models.engine.prefix_cache import without_cached
+from stepward.models.engine.prefix_cache import open_cache, without_cached
 from stepward.models.engine.sampling import Completion, Decoding, Request, SequenceState, append_next_tokens
-from stepward.models.engine.weights import sampling_weights
+from stepward.models.engine.weights import replacing_linears, sampling_linears
 from stepward.runtime.devices import autocast, on_cpu
 from stepward.runtime.progress import progress_bar
 
@@ -36,6 +37,7 @@ Cache = KVCache | PagedCache
 Numbered = tuple[int, SequenceState]  # with the index of its request
 
 _PREFILL_TOKENS = 4096 if on_cpu() else 16_384  # bounds the activations of a prefill
+_SHORTEST_GPU_PREFIX = 128  # a shorter one goes into every row, so that attention is one operator and not twelve
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,15 @@ def _prepared(model: PreTrainedModel, dtype: torch.dtype, rows: int) -> Iterator
     def unfused(layout: Layout) -> Tensor:
         return backbone_of(model)(**model_inputs(layout)).last_hidden_state[0]
 
-    is_packed = enable_packing(model)
-    with autocast(model.device, dtype), upcast_matmuls(dtype):
-        fused = fused_backbone(backbone_of(model), dtype, rows) if is_packed else None
-    in_use = model if fused is None else model.get_output_embeddings()
-    with sampling_weights(in_use, dtype, rows), autocast(model.device, dtype), upcast_matmuls(dtype):
+    is_packed, cache = enable_packing(model), open_cache(model)
+    # Later calls may have more rows, and oneDNN lays out weights for a single row in a way that suits no others.
+    prepared, rows = ({}, rows) if cache is None else (cache.weights, max(rows, 2))
+    if dtype not in prepared:
+        with autocast(model.device, dtype), upcast_matmuls(dtype):
+            fused = fused_backbone(backbone_of(model), dtype, rows) if is_packed else None
+        prepared[dtype] = fused, sampling_linears(model.get_output_embeddings() if fused else model, dtype, rows)
+    fused, linears = prepared[dtype]
+    with replacing_linears(linears), autocast(model.device, dtype), upcast_matmuls(dtype):
         yield (fused or unfused) if is_packed else None
 
 
@@ -149,7 +155,7 @@ class _Batch:
 
     def _new_cache(self, prefix: list[Tensor]) -> tuple[Cache, Decoder]:
         if has_kernels(device := self.model.device, self.model.dtype):
-            longest = max(len(own.request.prompt) + own.request.max_new_tokens for _, own in self.sequences)
+            longest = max(len(s.request.prompt) + s.request.max_new_tokens for _, s in self.sequences)
             paged = PagedCache(self.rows, prefix, longest)
             return paged, partial(self._decode_distinct, paged)
         dense = KVCache(self.rows, prefix)
@@ -160,7 +166,7 @@ class _Batch:
         prompts = self.prompts
         # Each prompt keeps a token of its own, whose output predicts the response's first token.
         length = min(shared_length(min(prompts), max(prompts)), min(map(len, prompts)) - 1)
-        if not length:
+        if length < (_SHORTEST_GPU_PREFIX if gpu_ops.is_gpu(self.model.device) else 1):
             return []
         prefix = Prefix(prompts[0][:length], self.model.device)
         self.backbone(without_cached(self.model, prefix, [prompts[0][:length]], [length - 1])[0])
@@ -186,7 +192,8 @@ class _Batch:
         admitted = self.sequences[self.started : self.started + count]
         sequences = [sequence for _, sequence in admitted]
         prompts = self.prompts[self.started : self.started + count]
-        prefill = cache.prefill([own[cache.prefix_length :] for own in prompts], len(self.live), self.model.device)
+        suffixes = [prompt[cache.prefix_length :] for prompt in prompts]
+        prefill = cache.prefill(suffixes, len(self.live), self.model.device)
         layout, ends = without_cached(self.model, prefill, prompts, [path[-1] for path in prefill.paths])
         self._extend(sequences, self.backbone(layout)[ends])
         firsts: dict[Tokens, int] = {}
@@ -223,10 +230,8 @@ class _Batch:
         del self.live[kept:]
 
     def _extend(self, sequences: list[SequenceState], hidden: Tensor) -> None:
-        append_next_tokens(sequences, next_token_logits(self.model, hidden), self.decoding)
-        if self.value_head is not None:
-            for sequence, value in zip(sequences, self.value_head(hidden).tolist(), strict=True):
-                sequence.values.append(value)
+        values = None if self.value_head is None else self.value_head(hidden)
+        append_next_tokens(sequences, next_token_logits(self.model, hidden), self.decoding, values)
 
 
 def _cached_length(sequence: SequenceState, cache: Cache) -> int:

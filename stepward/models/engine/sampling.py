@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from transformers import TopKLogitsWarper, TopPLogitsWarper
 
-from stepward.models.engine import kernels
-from stepward.models.engine.packing import Tokens
+from stepward.models.engine import gpu_ops, kernels
+from stepward.models.engine.packing import Tokens, as_indices
 
 NOT_FINITE = "The model's logits are not finite. If it was tuned, lower the learning rate."
 
@@ -67,20 +67,24 @@ class SequenceState:
         return Completion(tuple(self.tokens), tuple(self.logprobs), self.finished, tuple(self.values), paused)
 
 
-def append_next_tokens(sequences: list[SequenceState], logits: Tensor, decoding: Decoding) -> None:
-    """Sample the next token of each sequence. logits: [B, V]."""
+def append_next_tokens(
+    sequences: list[SequenceState], logits: Tensor, decoding: Decoding, values: Tensor | None = None
+) -> None:
+    """Sample the next token of each sequence. logits: [B, V] in float32; values: [B]."""
     uniforms = torch.tensor([sequence.rng.random() for sequence in sequences]).to(
         logits.device, non_blocking=logits.is_cuda
     )
-    tokens, logprobs = (part.tolist() for part in sample_tokens(logits, uniforms, decoding))
-    if rows := [row for row, sequence in enumerate(sequences) if sequence.request.greedy]:
-        likeliest = (part.tolist() for part in sample_tokens(logits[rows], uniforms[rows], Decoding(0)))
-        for row, token, logprob in zip(rows, *likeliest, strict=True):
-            tokens[row], logprobs[row] = token, logprob
-    if not math.isfinite(sum(logprobs)):
-        raise FloatingPointError(NOT_FINITE)
-    for sequence, token, logprob in zip(sequences, tokens, logprobs, strict=True):
-        sequence.add(token, logprob)
+    tokens, logprobs = sample_tokens(logits, uniforms, decoding)
+    if greedy := [row for row, sequence in enumerate(sequences) if sequence.request.greedy]:
+        rows = as_indices(greedy, logits.device)
+        tokens[rows], logprobs[rows] = sample_tokens(logits[rows], uniforms[rows], Decoding(0))
+    # Each read waits for the GPU, so all comes back in one. float32 holds any token's id exactly.
+    results = torch.stack([tokens, logprobs] if values is None else [tokens, logprobs, values], dim=1).tolist()
+    for sequence, (token, logprob, *value) in zip(sequences, results, strict=True):
+        if not math.isfinite(logprob):
+            raise FloatingPointError(NOT_FINITE)
+        sequence.add(int(token), logprob)
+        sequence.values += value
 
 
 def sample_tokens(logits: Tensor, uniforms: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
@@ -105,6 +109,6 @@ def sample_tokens(logits: Tensor, uniforms: Tensor, decoding: Decoding) -> tuple
     # Strictly below the total, or rounding could step past the last token that has any probability.
     targets = (uniforms[:, None] * total).minimum(total.nextafter(torch.zeros_like(total)))
     tokens = torch.searchsorted(cumulative, targets, right=True).clamp(max=logits.shape[1] - 1)
-    if logits.device.type != "cpu":  # a parallel sum may rise by a rounding error over an impossible token
+    if gpu_ops.is_gpu(logits.device):  # a parallel sum may rise by a rounding error over an impossible token
         tokens = tokens.where(probabilities.gather(1, tokens) > 0, probabilities.argmax(-1, keepdim=True))
     return tokens[:, 0], (probabilities.gather(1, tokens) / total)[:, 0].log()

@@ -1,6 +1,6 @@
 """Copies of the linear layers that are prepared for sampling. The model's own weights are never written."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from peft.tuners import lora
 from torch import Tensor, nn
 
+from stepward.models.engine import gpu_ops
 from stepward.models.engine.kernels import PackedLinear, has_kernels
 from stepward.runtime.devices import compute_dtype
 
@@ -17,21 +18,23 @@ Linear = Callable[[Tensor], Tensor]
 _SMALL = 1 << 16  # below this many weights, a call to oneDNN costs more than it saves
 
 
-@contextmanager
-def sampling_weights(model: nn.Module, dtype: torch.dtype, rows: int) -> Iterator[None]:
-    """Within the block, linear layers use copies: LoRA merged, in `dtype`, and on a CPU packed for its matmuls.
+def sampling_linears(model: nn.Module, dtype: torch.dtype, rows: int) -> dict[nn.Module, Linear]:
+    """Copies of the linear layers: LoRA merged, in `dtype`, and on a CPU packed for its matmuls.
 
-    Where the copies would take more than half of the free memory, the layers stay as they are.
+    There are none where they would take more than half of the free memory.
     """
     layers = list(_replaceable(model, dtype))
-    if not has_room(layers, dtype):
-        layers = []
+    return {layer: joined_linear([layer], dtype, rows) for layer in layers} if has_room(layers, dtype) else {}
+
+
+@contextmanager
+def replacing_linears(copies: Mapping[nn.Module, Linear]) -> Iterator[None]:
     try:
-        for layer in layers:
-            vars(layer)["forward"] = joined_linear([layer], dtype, rows)
+        for layer, copy in copies.items():
+            vars(layer)["forward"] = copy
         yield
     finally:
-        for layer in layers:
+        for layer in copies:
             vars(layer).pop("forward", None)
 
 
@@ -61,7 +64,10 @@ def joined_linear(layers: Sequence[Any], dtype: torch.dtype, rows: int) -> Linea
     if dtype == torch.float32 or not any(map(_adapters, layers)):
         return base
     downs, ups = zip(*map(_low_rank_factors, layers), strict=True)
-    down, up = (_matmul(factor.to(dtype), None, rows) for factor in (torch.cat(downs), torch.block_diag(*ups)))
+    down, up_weight = _matmul(torch.cat(downs).to(dtype), None, rows), torch.block_diag(*ups).to(dtype)
+    if gpu_ops.is_gpu(up_weight.device):
+        return lambda inputs: base(inputs).addmm_(down(inputs), up_weight.T)
+    up = _matmul(up_weight, None, rows)
     return lambda inputs: base(inputs).add_(up(down(inputs)))
 
 
@@ -94,13 +100,13 @@ def _replaceable(module: Any, dtype: torch.dtype) -> Iterator[Any]:
 
 
 def _matmul(weight: Tensor, bias: Tensor | None, rows: int) -> Linear:
-    has_own = has_kernels(weight.device, weight.dtype)
+    can_pack = has_kernels(weight.device, weight.dtype)
     # Only oneDNN uses a CPU's instructions for bfloat16, which multiply at least twice as fast as those for float32.
-    if _suits_onednn(weight) and (not has_own or weight.dtype == compute_dtype("auto") == torch.bfloat16):
+    if _suits_onednn(weight) and (not can_pack or weight.dtype == compute_dtype("auto") == torch.bfloat16):
         # A plain matmul lays out the weights anew on every call, which takes most of its time for few rows.
         dtype, blocked = weight.dtype, torch.ops.mkldnn._reorder_linear_weight(weight.detach(), rows)
         return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs.to(dtype), blocked, bias, "none", [], "")
-    return PackedLinear(weight, bias) if has_own else lambda inputs: nn.functional.linear(inputs, weight, bias)
+    return PackedLinear(weight, bias) if can_pack else lambda inputs: nn.functional.linear(inputs, weight, bias)
 
 
 def _suits_onednn(weight: Tensor) -> bool:

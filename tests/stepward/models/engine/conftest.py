@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from stepward.models.engine import kernels
+from stepward.models.engine import gpu_ops, kernels
 
 
 @pytest.fixture
@@ -13,3 +13,9 @@ def with_kernels():
 @pytest.fixture
 def without_kernels(monkeypatch):
     monkeypatch.setattr(kernels, "_libraries", dict)
+
+
+@pytest.fixture
+def as_on_a_gpu(without_kernels, monkeypatch):
+    """The CPU runs the operators that a GPU would, apart from CUDA graphs."""
+    monkeypatch.setattr(gpu_ops, "is_gpu", lambda _: True)

@@ -21,8 +21,8 @@ def logprob_errors(model, shared, dtype):
         yield (torch.tensor(drawn.logprobs) - expected).abs()
 
 
-@pytest.mark.parametrize("cache", ["with_kernels", "without_kernels"])
-@pytest.mark.parametrize("architecture", ["llama", "mistral", "gpt2"])
+@pytest.mark.parametrize("cache", ["with_kernels", "without_kernels", "as_on_a_gpu"])
+@pytest.mark.parametrize("architecture", ["llama", "smollm3", "mistral", "gpt2"])
 @pytest.mark.parametrize("shared", [0, PAGE, PAGE + 4])
 def test_log_probs_are_those_of_a_plain_pass(shared, architecture, cache, request):
     request.getfixturevalue(cache)
@@ -34,7 +34,9 @@ def test_so_they_are_in_bfloat16(architecture):
     assert all(errors.mean() < 0.05 for errors in logprob_errors(random_model(architecture), 36, torch.bfloat16))
 
 
-def test_and_in_bfloat16_without_kernels(without_kernels):
+@pytest.mark.parametrize("cache", ["without_kernels", "as_on_a_gpu"])
+def test_and_in_bfloat16_without_kernels(cache, request):
+    request.getfixturevalue(cache)
     assert all(errors.mean() < 0.05 for errors in logprob_errors(random_model(), 4, torch.bfloat16))
 
 

@@ -12,11 +12,14 @@ from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.models.engine.packing import Packing
 from tests.parts import ARCHITECTURES, random_model
 
-pytestmark = pytest.mark.usefixtures("with_kernels")
-
 LAYOUT = Packing([tuple(range(3, 20)), (3, 4, 9, 9)], torch.device("cpu"))
 WINDOWS = {"use_sliding_window": True, "sliding_window": 4, "max_window_layers": 1}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512, "rope_theta": 1e4}
+
+
+@pytest.fixture(autouse=True, params=["with_kernels", "as_on_a_gpu"])
+def _operators(request):
+    request.getfixturevalue(request.param)
 
 
 def backbone(architecture="llama", **options):
@@ -44,6 +47,8 @@ def error(model, dtype=torch.float32):
         ("llama", {"rope_parameters": YARN}),
         ("mistral", {"sliding_window": 5}),
         ("qwen2", WINDOWS),
+        ("smollm3", {"no_rope_layer_interval": 2, "pad_token_id": 0}),
+        ("smollm3", {"no_rope_layers": [0, 1], "pad_token_id": 0, "use_sliding_window": True, "sliding_window": 4}),
         ("qwen3", {"head_dim": 16, "rms_norm_eps": 0.1}),
     ],
 )

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from stepward.models.engine import weights
 from stepward.models.engine.forward import backbone_of, enable_packing, hidden_states
 from stepward.models.engine.packing import Packing
 from stepward.models.engine.prefix_cache import prefix_caching
@@ -58,6 +59,24 @@ def test_the_sampler_prefills_only_the_new_step():
         counts = computed_tokens(model)
         sampler.sample([Request((*QUESTION, 11, 12, 13), 1, 0)], Decoding(0))
     assert sum(counts) == 3
+
+
+@pytest.mark.parametrize("architecture", ["llama", "granite"], ids=["fused", "unfused"])
+def test_the_weights_are_prepared_once_in_a_block_and_anew_after_it(architecture, monkeypatch):
+    model = random_model(architecture, vocab_size=300, hidden_size=256)  # wide enough for packed weights
+    copies, copy = [], weights._matmul
+    monkeypatch.setattr(weights, "_matmul", lambda *given: copies.append(given) or copy(*given))
+
+    def sample():
+        return Sampler(model, ()).sample([Request(QUESTION, 5, 0)], Decoding())[0].tokens
+
+    before, once = sample(), len(copies)
+    with prefix_caching(0):
+        assert sample() == sample() == sample() == before
+        assert not any("forward" in vars(module) for module in model.modules())
+    assert len(copies) == 2 * once
+    model.model.layers[0].self_attn.o_proj.weight.data.neg_()
+    assert sample() != before
 
 
 @pytest.mark.parametrize("length", [40, 300, 1100])

@@ -14,7 +14,7 @@ from stepward.models.engine.attention import is_installed
 from stepward.models.engine.kernels import has_kernels
 from stepward.models.engine.sampler import Sampler
 from stepward.models.engine.sampling import Decoding, Request, sample_tokens
-from stepward.models.engine.weights import sampling_weights
+from stepward.models.engine.weights import replacing_linears, sampling_linears
 from tests.parts import ARCHITECTURES, UNPACKABLE, random_model
 
 SHARED = (5, 6, 7, 8, 9, 10, 11)
@@ -177,7 +177,7 @@ def test_in_bfloat16_a_slight_adapter_is_not_rounded_away():
     layer.lora_B.default.weight.data.fill_(1e-5)
     layer.base_layer.weight.data[:, 0], layer.base_layer.weight.data[:, 1] = 1, -1
     inputs = torch.zeros(1, 32, dtype=torch.bfloat16).index_fill(1, torch.tensor([0, 1]), 1)  # the base gives 0
-    with torch.no_grad(), sampling_weights(model, torch.bfloat16, rows=1):
+    with torch.no_grad(), replacing_linears(sampling_linears(model, torch.bfloat16, rows=1)):
         assert layer(inputs).count_nonzero() == 32
 
 
