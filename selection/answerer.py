@@ -22,7 +22,7 @@ from stepward.generation.generator import SamplingBackend
 from stepward.pipeline.manifest import Manifest
 from stepward.records import Problem
 from stepward.run import Run
-from stepward.verifiers import VERIFIERS, Verifier, verifier_name
+from stepward.verifiers import verifier_name_without_rows
 
 
 class Answerer:
@@ -67,7 +67,7 @@ class Answerer:
             return found[max(found)][0]
         (pool,) = sampler.pools(problems, 1 if strategy == "cot" else config.num_samples)
         candidates = [sample.candidate(config.aggregate) for sample in pool]
-        trust = self._trust if strategy == "calibrated" else 0
+        trust = self.trust if strategy == "calibrated" else 0
         return pool[pick(strategy, candidates, config.weighted_by, self._generator.verifier, trust)].with_cost_of(pool)
 
     def _check(self, question: str, strategy: str, config: SelectConfig) -> None:
@@ -96,8 +96,8 @@ class Answerer:
         return given is not None or find_model(self._run.config, self._run.folder, kind) is not None
 
     @cached_property
-    def _trust(self) -> float:
-        """As the select stage fitted it, if that is up to date. Otherwise it is fitted now, on the same problems."""
+    def trust(self) -> float:
+        """The calibrated vote's, as the select stage fitted it. If that is out of date, it is fitted now."""
         run, config, manifest = self._run, self._run.config.select, Manifest(self._run)
         stage = manifest.stages["select"]
         fits = manifest.results(stage).get("selection_trust")
@@ -112,11 +112,9 @@ class Answerer:
 
     @cached_property
     def _generator(self) -> SamplingBackend:
-        """A verifier function cannot judge a question that has no row. `exact` finds the same answers and votes."""
-        run, data = self._run, self._run.config.data
-        if not isinstance(VERIFIERS.get(verifier_name(data)), Verifier):
-            run = replace(run, config=replace(run.config, data=replace(data, verifier="exact")))
-        return load_generator(run, run.config.select.generator)
+        config = self._run.config
+        config = replace(config, data=replace(config.data, verifier=verifier_name_without_rows(config.data)))
+        return load_generator(replace(self._run, config=config), config.select.generator)
 
     @cached_property
     def _prm(self) -> StepScorer | None:

@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 from stepward.errors import InputError
 from stepward.utils.terminal import results_stream
 
+QUICK_HELP = "cut the problems, samples and steps down to a trial of minutes; its folder is runs/NAME-quick"
+
 
 class Parser(ArgumentParser):
     def _print_message(self, message: str, file: Any = None) -> None:

@@ -16,10 +16,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn, get_args
 
-from stepward.cli.arguments import Parser, count_argument
+from stepward.cli.arguments import QUICK_HELP, Parser, count_argument
 from stepward.cli.help import settings_help
 from stepward.config import Config
-from stepward.config.loading import find_config, load_config
+from stepward.config.loading import find_config, flag_names, load_config
+from stepward.config.quick import cut_down, quick_folder
 from stepward.config.selection import Strategy
 from stepward.errors import InputError, MachineError
 from stepward.runtime.process import exit_process, is_only_process, search_working_folder_last, start_logging
@@ -49,6 +50,7 @@ _RUN_FOLDER: Arguments = {
     "--run_dir": {"help": "the run folder; default: runs/NAME, after the config"},
 }
 _OVERWRITE: Arguments = {"--overwrite": {"action": "store_true", "help": "allow finished work to be replaced"}}
+_QUICK: Arguments = {"--quick": {"action": "store_true", "help": QUICK_HELP}}
 _UNTIL: Arguments = {"--until": {"choices": [*_STAGES, "report"], "default": "report", "help": "the last stage to run"}}
 _HELP: Mapping[str, Any] = {
     "nargs": "?",
@@ -64,13 +66,14 @@ COMMANDS = {
         "stepward.cli.run:run",
         {
             **_OVERWRITE,
+            **_QUICK,
             **_UNTIL,
             "--redo": {"help": SUPPRESS},  # for rl/ppo.py: with --overwrite, redo this stage even if it is up to date
         },
         takes_config=True,
     ),
     **{
-        name: Command(stage.help, "stepward.cli.run:run_stage", _OVERWRITE, takes_config=True)
+        name: Command(stage.help, "stepward.cli.run:run_stage", {**_OVERWRITE, **_QUICK}, takes_config=True)
         for name, stage in _STAGES.items()
     },
     "eval": Command(
@@ -119,6 +122,7 @@ COMMANDS = {
         "Try every stage briefly on random weights, and print its memory and hours. It takes the flags of `run`",
         "stepward.cli.doctor:doctor",
         {
+            **_QUICK,
             **_UNTIL,
             "--json": {"action": "store_true", "help": "print the findings as one JSON object"},
             "--overwrite": {"action": "store_true", "help": SUPPRESS},
@@ -132,12 +136,13 @@ COMMANDS = {
         takes_config=True,
     ),
     "score": Command(
-        "Add the reward models' scores to rows with question and text or steps",
+        "Add the reward models' scores to rows with question and text or steps, or pick one for each question",
         "stepward.cli.score:score",
         {
             **_FILE,
             "--prm": {"help": "a saved PRM, instead of the run's"},
             "--orm": {"help": "a saved ORM, instead of the run's"},
+            "--strategy": {"help": "print only the sample that majority, prm, orm, weighted or calibrated picks"},
         },
         takes_config=True,
     ),
@@ -184,8 +189,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _dispatch(words: list[str]) -> None:
-    own, settings = _split_off_settings(words)
-    parsed, rest = _parser().parse_known_args(own)
+    arguments, settings = _split_off_settings(words)
+    parsed, rest = _parser().parse_known_args(arguments)
     rest += settings
     options = vars(parsed)
     command = COMMANDS[name := options.pop("command")]
@@ -199,13 +204,14 @@ def _dispatch(words: list[str]) -> None:
     elif rest and not command.takes_config:
         raise InputError(f"`stepward {name}` does not take {rest[0]}. See `stepward {name} --help`.")
     if command.takes_config or command.takes_folder:
-        named = options.pop("config")
-        path, folder = _config_and_folder(named, options.pop("run_dir"))
+        named, is_quick = options.pop("config"), options.pop("quick", False)
+        path, folder = _config_and_folder(named, options.pop("run_dir"), is_quick)
         options["folder"] = folder
         if command.takes_config:
             if not named and (folder / "stages").is_dir() and not (folder / "config.yaml").is_file():
                 raise InputError(f"{folder / 'config.yaml'} is missing. Restore it, or name the config with --config.")
-            options["config"] = load_config(path, rest, folder)
+            config = load_config(path, rest, folder)
+            options["config"] = cut_down(config, keep=flag_names(rest)) if is_quick else config
     pkgutil.resolve_name(command.function)(**options, **({"stage": name} if name in _STAGES else {}))
 
 
@@ -214,22 +220,23 @@ def _split_off_settings(words: list[str]) -> tuple[list[str], list[str]]:
     command = COMMANDS.get(words[0]) if words else None
     if command is None or not (command.takes_config or command.takes_overrides):
         return words, []
-    own: list[str] = []
+    arguments: list[str] = []
     settings: list[str] = []
     awaits_value = False
     for word in words:
         flag = _SETTING.match(word)
-        (settings if flag or (awaits_value and not word.startswith("--")) else own).append(word)
+        (settings if flag or (awaits_value and not word.startswith("--")) else arguments).append(word)
         awaits_value = flag is not None and not flag[2]
-    return own, settings
+    return arguments, settings
 
 
-def _config_and_folder(config: str | None, run_dir: str | None) -> tuple[Path, Path]:
+def _config_and_folder(config: str | None, run_dir: str | None, is_quick: bool = False) -> tuple[Path, Path]:
     """The config file and the run folder. A named folder's own config stands in for a missing --config."""
     folder = Path(run_dir).expanduser() if run_dir else None
     saved = folder / "config.yaml" if folder and (folder / "config.yaml").is_file() else None
     path = find_config(config or saved or "tiny")
-    return path, folder or (path.parent if (path.parent / "stages").is_dir() else Path("runs") / path.stem)
+    default = path.parent if (path.parent / "stages").is_dir() else Path("runs") / path.stem
+    return path, folder or (quick_folder(default.resolve().name) if is_quick else default)
 
 
 def _parser() -> ArgumentParser:
@@ -239,12 +246,12 @@ def _parser() -> ArgumentParser:
     for name, command in COMMANDS.items():
         lists_settings = name == "run" or name in _STAGES
         has_help = command.arguments is not None and not lists_settings
-        own = commands.add_parser(
+        subparser = commands.add_parser(
             name, help=command.help, description=command.help, add_help=has_help, allow_abbrev=False
         )
         if lists_settings:
-            own.add_argument("-h", "--help", **_HELP)
-        _add_arguments(own, command)
+            subparser.add_argument("-h", "--help", **_HELP)
+        _add_arguments(subparser, command)
     return parser
 
 

@@ -1,51 +1,121 @@
-"""The `score` command."""
+"""The `score` command: the reward models' scores of a user's samples, or the sample that a strategy picks."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from rewards.loading import find_model, named_prm
-from rewards.models import ORM
 from rewards.scorers import aggregate
+from selection.strategies import PICKERS, Candidate, pick
 from stepward.cli.files import rows_of
 from stepward.config import Config, FormatConfig
-from stepward.data.readers import Row, as_text
+from stepward.data.readers import Row, as_text, columns
 from stepward.errors import InputError
+from stepward.records import Problem
 from stepward.steps import split_steps
 from stepward.utils.limits import require_steps_fit
 from stepward.utils.terminal import print_rows
+from stepward.verifiers import load_verifier, verifier_name_without_rows
+
+_TEXT = ("text", "response", "completion")
+_TEXTS = ("responses", "samples", "completions")
 
 
-def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | None) -> None:
-    """Print each row with its scores. Those of a model that is neither named nor in the run are null."""
-    rows = rows_of(file)
-    questions, solutions = [_question(row) for row in rows], [_steps(row, config.format) for row in rows]
-    for row, steps in zip(rows, solutions, strict=True):
+@dataclass(frozen=True)
+class _Sample:
+    fields: dict[str, Any]  # the row that is printed for it
+    question: str
+    text: str
+    steps: list[str]
+
+
+def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | None, strategy: str | None) -> None:
+    """The scores of a model that is neither named nor in the run, or that the strategy does not read, are null."""
+    if strategy is not None and strategy not in PICKERS:
+        raise InputError(f"--strategy {strategy} does not pick from a pool. Choose from {', '.join(PICKERS)}.")
+    samples = [sample for row in rows_of(file) for sample in _samples(row, config.format)]
+    kinds = replace(config.select, strategies=[strategy], compare_weights=False).reward_models() if strategy else None
+    if kinds != ():  # a vote needs no model, and so no torch
+        _add_scores(samples, config, folder, {"prm": prm, "orm": orm}, kinds)
+    if strategy is None:
+        print_rows(sample.fields for sample in samples)
+    else:
+        trust = _trust(config, folder, prm) if strategy == "calibrated" else 0
+        print_rows(list(_picks(samples, strategy, config, trust)))
+
+
+def _samples(row: Row, prompt_format: FormatConfig) -> Iterator[_Sample]:
+    if not (question := as_text(row.get(*columns.QUESTION))):
+        raise InputError(f"{row.where} has no question. Give each row a question, and text or steps.")
+    steps, listed = row.get("steps"), next((row.parsed(name) for name in _TEXTS if row.has(name)), None)
+    if _is_texts(steps):
+        found = [(row.fields, prompt_format.step_separator.join(steps), [step.strip() for step in steps])]
+    elif listed and _is_texts(listed):
+        others = {key: value for key, value in row.fields.items() if key.lower() not in _TEXTS}
+        found = [(others | {"response": text}, text, _split(text, prompt_format)) for text in listed]
+    elif steps is None and any(map(row.has, _TEXT)) and not isinstance(row.get(*_TEXT), list | dict):
+        text = as_text(row.get(*_TEXT)) or ""
+        found = [(row.fields, text, _split(text, prompt_format))]
+    else:
+        raise InputError(f"{row.where} has no solution. Give it text, or steps or responses as a list of strings.")
+    for fields, text, steps in found:
         require_steps_fit(row.where, len(steps))
-    prm, orm = prm or find_model(config, folder, "prm"), orm or find_model(config, folder, "orm")
-    if prm is None and orm is None:
-        raise InputError(f"{folder} has no reward model. Name a trained run with --run_dir, or --prm and --orm.")
-    added: list[dict[str, Any]] = [dict.fromkeys(("step_scores", "prm_score", "orm_score")) for _ in rows]
-    if prm is not None:
-        step_scorer = named_prm(prm, config)
-        for fields, scores in zip(added, step_scorer.score(questions, solutions, "score: prm"), strict=True):
-            fields.update(step_scores=scores, prm_score=aggregate(scores, config.select.aggregate))
-    if orm is not None:
-        outcome_scorer = ORM.load(orm, config.precision)
-        for fields, outcome in zip(added, outcome_scorer.score(questions, solutions, "score: orm"), strict=True):
-            fields.update(orm_score=outcome)
-    print_rows(row.fields | fields for row, fields in zip(rows, added, strict=True))
+        yield _Sample(fields | dict.fromkeys(("step_scores", "prm_score", "orm_score")), question, text, steps)
 
 
-def _question(row: Row) -> str:
-    if question := as_text(row.get("question", "problem")):
-        return question
-    raise InputError(f"{row.where} has no question. Give each row a question, and text or steps.")
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(text, str) for text in value)
 
 
-def _steps(row: Row, prompt_format: FormatConfig) -> list[str]:
-    steps = row.get("steps")
-    if isinstance(steps, list) and all(isinstance(step, str) for step in steps):
-        return [step.strip() for step in steps]
-    if steps is None and row.has("text"):
-        return [step.text for step in split_steps(as_text(row.get("text")) or "", prompt_format)]
-    raise InputError(f"{row.where} has no solution. Give it text, or steps as a list of strings.")
+def _split(text: str, prompt_format: FormatConfig) -> list[str]:
+    return [step.text for step in split_steps(text, prompt_format)]
+
+
+def _add_scores(
+    samples: Sequence[_Sample], config: Config, folder: Path, named: dict[str, str | None], kinds: Sequence[str] | None
+) -> None:
+    """By the models of these `kinds`, or with None by all that there are."""
+    from rewards.loading import find_model, named_prm
+    from rewards.models import ORM
+
+    models = {kind: named[kind] or find_model(config, folder, kind) for kind in kinds or named}
+    if not any(models.values()):
+        missing, flags = (kinds[0].upper(), f"--{kinds[0]}") if kinds else ("reward model", "--prm and --orm")
+        raise InputError(f"{folder} has no {missing}. Name a trained run with --run_dir, or {flags}.")
+    texts = [sample.question for sample in samples], [sample.steps for sample in samples]
+    if prm := models.get("prm"):
+        for sample, scores in zip(samples, named_prm(prm, config).score(*texts, "score: prm"), strict=True):
+            sample.fields.update(step_scores=scores, prm_score=aggregate(scores, config.select.aggregate))
+    if orm := models.get("orm"):
+        for sample, outcome in zip(samples, ORM.load(orm, config.precision).score(*texts, "score: orm"), strict=True):
+            sample.fields.update(orm_score=outcome)
+
+
+def _trust(config: Config, folder: Path, prm: str | None) -> float:
+    from rewards.loading import named_prm
+    from selection.answerer import Answerer
+    from stepward.run import Run
+
+    if not (folder / "config.yaml").is_file():
+        raise InputError(
+            f"The calibrated vote is fitted on a run's validation problems, and {folder} holds no run. "
+            "Name one with --run_dir, or use --strategy weighted."
+        )
+    return Answerer(Run(config, folder), prm=named_prm(prm, config) if prm else None).trust
+
+
+def _picks(samples: Sequence[_Sample], strategy: str, config: Config, trust: float) -> Iterator[dict[str, Any]]:
+    """A row for each question. Its samples may stand anywhere in the file."""
+    verifier, pools = load_verifier(verifier_name_without_rows(config.data)), defaultdict(list)
+    for sample in samples:
+        pools[sample.question].append(sample)
+    for question, pool in pools.items():
+        is_finished = [sample.fields.get("truncated") is not True for sample in pool]
+        grades = verifier.grade([Problem("", question)] * len(pool), [sample.text for sample in pool], is_finished)
+        candidates = [
+            Candidate(grade.answer, sample.fields["prm_score"], sample.fields["orm_score"])
+            for sample, grade in zip(pool, grades, strict=True)
+        ]
+        picked = pick(strategy, candidates, config.select.weighted_by, verifier, trust)
+        yield pool[picked].fields | {"picked_answer": grades[picked].answer, "pool_size": len(pool)}

@@ -87,14 +87,14 @@ class Comparison:
         """Each run's value of each setting in which any two differ."""
         keys = dict.fromkeys(key for run in self.runs for key in run.settings)
         values = {key: [run.settings.get(key) for run in self.runs] for key in keys}
-        return {key: list(map(_text, own)) for key, own in values.items() if any(value != own[0] for value in own)}
+        return {key: list(map(_text, row)) for key, row in values.items() if any(value != row[0] for value in row)}
 
     def difference(self, run: ComparedRun, policy: str) -> Row:
         """How much more often a policy of the run is right than the first run's, on the problems that both have."""
         first = self.runs[0].verdicts
         pairs = [(row.get(policy), first[key].get(policy)) for key, row in run.verdicts.items() if key in first]
-        known = [(own, other) for own, other in pairs if own is not None and other is not None]
-        return paired_difference([own for own, _ in known], [other for _, other in known]) | {"count": len(known)}
+        known = [pair for pair in pairs if None not in pair]
+        return paired_difference([pair[0] for pair in known], [pair[1] for pair in known]) | {"count": len(known)}
 
     def cautions(self) -> Iterator[str]:
         first = self.runs[0]

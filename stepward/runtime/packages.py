@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
@@ -39,3 +40,15 @@ def import_package(name: str) -> ModuleType:
         del sys.modules[name]
         sys.modules.update(theirs)
     return package
+
+
+def imported_on_use(modules: Mapping[str, Collection[str]]) -> Callable[[str], object]:
+    """A package's `__getattr__` for the names that these modules offer, so that importing it needs no torch."""
+
+    def find(name: str) -> object:
+        for module, names in modules.items():
+            if name in names:
+                return getattr(import_module(module), name)
+        raise AttributeError(name)
+
+    return find

@@ -31,6 +31,8 @@ def exit_process(status: int) -> NoReturn:
 
 def start_logging() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if os.environ.get("WANDB_MODE") == "offline":  # transformers announces that name on import, in every command
+        os.environ["WANDB_MODE"] = "dryrun"  # the same mode to wandb
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     for package in ("stepward", "rewards", "selection", "rl"):

@@ -95,17 +95,17 @@ def read_cells(
             settings = common | given
             source = str(settings.get("config", config or file.get("config", "tiny")))
             start = find_config(str(settings.pop("config")), beside=path) if "config" in settings else base
-            own = configs.load(start, {key: _text(value) for key, value in settings.items()})
+            loaded = configs.load(start, {key: _text(value) for key, value in settings.items()})
         except InputError as error:
             place = f"{where}, cell {_label(name, point if name else given, short)}" if given else where
             raise InputError(f"{place}: {str(error).removeprefix('On the command line: ')}") from error
-        resolved = flatten(asdict(own))  # YAML reads 1e-5 as text
+        resolved = flatten(asdict(loaded))  # YAML reads 1e-5 as text
         given = {key: resolved.get(key, value) for key, value in given.items()}
         at_point = {key: given[key] for key in point}
         label = _label(name, at_point if name else given, short)
         against = baseline and _label(baseline, at_point, short)
         cells.append(
-            Cell(name, label, given, own, source, tuple(seeds or [resolved[seed_key] or 0]), against, seed_key)
+            Cell(name, label, given, loaded, source, tuple(seeds or [resolved[seed_key] or 0]), against, seed_key)
         )
     if twice := _repeated(cell.label for cell in cells):
         raise InputError(f"{where} has the cell {twice} twice. Remove one, or give it another name.")
@@ -139,8 +139,12 @@ def _baselines(
             known = ", ".join(filter(None, names))
             advice = f"Choose from: {known}." if known else "Give one of `cells` that `name`."
             raise InputError(f"{where}: the baseline {name} is no cell's name. {advice}")
-    own = [entry.pop("baseline", None if name in named else default) for entry, name in zip(listed, names, strict=True)]
-    return [None if other is None or str(other) == name else str(other) for other, name in zip(own, names, strict=True)]
+    taken = [
+        entry.pop("baseline", None if name in named else default) for entry, name in zip(listed, names, strict=True)
+    ]
+    return [
+        None if other is None or str(other) == name else str(other) for other, name in zip(taken, names, strict=True)
+    ]
 
 
 def _check_pairs(where: str, cells: Sequence[Cell]) -> None:

@@ -84,15 +84,18 @@ def _cell_runs(cells: Sequence[Cell], folder: Path) -> list[CellRun]:
     turns = [(cell, cell.seeds[turn]) for turn in range(len(cells[0].seeds)) for cell in cells]
     graphs = [_nodes(cell, seed, folder / "store", store) for cell, seed in turns]
     # `evaluate` trains both reward models. A cell that reads neither gets it only where another cell pays for it.
-    evaluated = {own["evaluate"] for own in graphs if own["ppo"].config.reward.reward_models()}
+    evaluated = {graph["evaluate"] for graph in graphs if graph["ppo"].config.reward.reward_models()}
     folders = {path.name.rpartition("_")[2]: path for path in sorted((folder / "cells").glob("*"))}
     runs = []
     firsts: dict[str, Cell] = {}
-    for (cell, seed), own in zip(turns, graphs, strict=True):
-        key = _key(own["ppo"].folder.name, own["evaluate"].folder.name)
+    for (cell, seed), graph in zip(turns, graphs, strict=True):
+        key = _key(graph["ppo"].folder.name, graph["evaluate"].folder.name)
         name = re.sub(r"[^\w.=-]+", "_", cell.label, flags=re.ASCII)[:80].lstrip("_.=-") or "cell"
-        wanted = {*own["ppo"].with_ancestors, *(own["evaluate"].with_ancestors if own["evaluate"] in evaluated else ())}
-        nodes = tuple(node for node in own.values() if node in wanted)
+        wanted = {
+            *graph["ppo"].with_ancestors,
+            *(graph["evaluate"].with_ancestors if graph["evaluate"] in evaluated else ()),
+        }
+        nodes = tuple(node for node in graph.values() if node in wanted)
         place = folders.setdefault(key, folder / "cells" / f"{name}_seed={seed}_{key}")
         runs.append(CellRun(cell, seed, cell.seeded(seed), place, nodes))
         if (first := firsts.setdefault(key, cell)) is not cell and seed == cell.seeds[0]:
@@ -104,11 +107,11 @@ def _nodes(cell: Cell, seed: int, folder: Path, store: dict[str, Node]) -> dict[
     """A run's stages up to `ppo`. One that has the key of a node in `store` is that node."""
     config = cell.seeded(seed)
     manifest = Manifest(SweepRun(config, folder))
-    own: dict[str, Node] = {}
+    graph: dict[str, Node] = {}
     for stage in manifest.stages.values():
         if stage.name.startswith("select"):
             continue
-        settings, needs = manifest.settings(stage), tuple(own[name] for name in stage.needs)
+        settings, needs = manifest.settings(stage), tuple(graph[name] for name in stage.needs)
         # Defaults are left out, so that a release with a new setting finds the stages of the one before.
         changed = {key: value for key, value in settings.items() if key not in _IMPLIED or value != _IMPLIED[key]}
         earlier = [need.folder.name for need in needs]
@@ -117,10 +120,10 @@ def _nodes(cell: Cell, seed: int, folder: Path, store: dict[str, Node]) -> dict[
             inputs = list(input_fingerprints(manifest.run, stage, settings, sampled).values())
             if (folder / (name := f"{stage.name}-{_key(changed, inputs, earlier)}")).exists():
                 break
-        own[stage.name] = store.setdefault(
+        graph[stage.name] = store.setdefault(
             name, Node(stage, config, folder / name, needs, f"{cell.label}, seed {seed}")
         )
-    return own
+    return graph
 
 
 def _key(*parts: Any) -> str:

@@ -22,7 +22,7 @@ def first_arrival(curve: Sequence[tuple[int, float]], target: float) -> float | 
 
 def match(outcomes: Mapping[int, RunResult], baselines: Mapping[int, RunResult]) -> dict[str, Any]:
     """Over the seeds that both have. One that never arrives is slower than all others, hence a median and no mean."""
-    pairs = [{"seed": seed, **_pair(own, baselines[seed])} for seed, own in outcomes.items() if seed in baselines]
+    pairs = [{"seed": seed, **_pair(run, baselines[seed])} for seed, run in outcomes.items() if seed in baselines]
     compared = [pair for pair in pairs if pair["state"] in ("reached", "never")]
     return {
         "compared": len(compared),
@@ -32,15 +32,15 @@ def match(outcomes: Mapping[int, RunResult], baselines: Mapping[int, RunResult])
     }
 
 
-def _pair(own: RunResult, baseline: RunResult) -> dict[str, Any]:
+def _pair(run: RunResult, baseline: RunResult) -> dict[str, Any]:
     target, budget = baseline.validation, baseline.summary["ppo"]["episodes"]
     episodes = arrival = None
-    if target is None or own.validation is None:
+    if target is None or run.validation is None:
         state = "no validation"
     elif not (arrival := first_arrival(baseline.curve, target)):
         state = "no gain"  # the starting model is as good, and a ratio of 0 would flatter any cell
     else:
-        episodes = first_arrival(own.curve, target)
+        episodes = first_arrival(run.curve, target)
         state = "never" if episodes is None else "reached"
     return {
         "state": state,

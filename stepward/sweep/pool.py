@@ -35,8 +35,8 @@ class Worker:
 
     def __init__(self, placement: Placement, group: str) -> None:
         inherited = {name: value for name, value in os.environ.items() if name not in _DROPPED}
-        own = placement.environment | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        self.placement, self._environment = placement, {"WANDB_RUN_GROUP": group} | inherited | own
+        placed = placement.environment | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        self.placement, self._environment = placement, {"WANDB_RUN_GROUP": group} | inherited | placed
         self._start()
 
     def send(self, node: Node) -> None:

@@ -36,7 +36,7 @@ def wandb_run(config: Config, folder: Path, name: str, moves_to: Path | None = N
     note = folder / "wandb" / f"unfinished-{derive_seed(name):x}"
     if not note.is_file() or not note.stat().st_size:
         write_text(note, secrets.token_hex(4))
-    own_id = None if "WANDB_RUN_ID" in os.environ else note.read_text(encoding="utf-8")  # an agent gives its own
+    run_id = None if "WANDB_RUN_ID" in os.environ else note.read_text(encoding="utf-8")  # an agent gives its own
 
     def start(mode: str) -> wandb.Run:
         return wandb.init(
@@ -45,8 +45,8 @@ def wandb_run(config: Config, folder: Path, name: str, moves_to: Path | None = N
             name=os.environ.get("WANDB_NAME", name),
             dir=os.environ.get("WANDB_DIR", folder),
             config=asdict(config),
-            resume="allow" if own_id and mode == "online" else None,
-            id=own_id,
+            resume="allow" if run_id and mode == "online" else None,
+            id=run_id,
             settings=wandb.Settings.model_validate({"mode": mode, "silent": True, "console": "off"}),
         )
 
@@ -91,8 +91,8 @@ def wandb_mode(setting: str, verify: bool = False) -> str:
         settings.settings_system = str(Path(folder).expanduser() / "settings")
     settings.update_from_system_settings()  # what `wandb login --host`, `wandb offline` and `wandb disabled` wrote
     settings.update_from_env_vars(dict(os.environ))
-    mode = settings.mode if setting == "auto" else setting
-    if mode in ("offline", "dryrun", "disabled"):
+    mode = settings.mode.replace("dryrun", "offline") if setting == "auto" else setting
+    if mode in ("offline", "disabled"):
         return mode
     # `wandb.login` would call the server, and rewrite the user's settings.
     login = authenticate_session(

@@ -50,8 +50,8 @@ def figures(title: str, values: Mapping[str, Any]) -> str:
 
 def table(title: str, columns: list[str], rows: list[list[str]]) -> Table:
     grid = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, show_edge=False)
-    for column in grid.columns[1:]:
-        column.justify = "right"
+    for number, column in enumerate(grid.columns):
+        column.justify, column.overflow = "right" if number else "left", "fold"
     for row in rows:
         grid.add_row(*map(printable, row))
     return grid

@@ -72,6 +72,11 @@ def verifier_for(data: DataConfig) -> Verifier:
     return load_verifier(verifier_name(data), data.verifier_timeout, data.verifier_concurrency)
 
 
+def verifier_name_without_rows(data: DataConfig) -> str:
+    """A verifier function cannot judge a question that has no row. `exact` finds the same answers and votes."""
+    return name if isinstance(VERIFIERS.get(name := verifier_name(data)), Verifier) else "exact"
+
+
 def require_verdicts(verifier: Verifier, problems: Iterable[Problem], needed_by: str) -> None:
     if not any(map(verifier.can_judge, problems)):
         raise InputError(

@@ -137,6 +137,16 @@ def test_score_gives_the_saved_models_scores_for_text_or_steps(launched, stepwar
     assert "has no reward model" in stepward("score", "rows.json")[2]
 
 
+@pytest.mark.parametrize("strategy", ["prm", "orm", "weighted", "calibrated"])
+def test_score_picks_among_a_users_samples(launched, stepward, tmp_path, strategy):
+    responses = [f"41+3={answer}\nAnswer: {answer}" for answer in (9, 44, 71)]
+    (tmp_path / "rows.json").write_text(json.dumps({"question": "41+3", "responses": responses}))
+    command = ("score", "rows.json", "--run_dir", launched[0])
+    best = max(lines(stepward(*command)[1]), key=lambda row: row["orm_score" if strategy == "orm" else "prm_score"])
+    (picked,) = lines(stepward(*command, "--strategy", strategy)[1])
+    assert picked["response"] in ([best["response"], responses[0]] if strategy == "calibrated" else [best["response"]])
+
+
 def test_inspect_takes_column_names_and_reports_repeats(stepward, tmp_path):
     (tmp_path / "de.csv").write_text("Aufgabe,Ergebnis\n1+1,2\n2+2,4\n1 + 1,3\n")
     assert "--data.question_column" in stepward("inspect", "de.csv")[2]

@@ -41,7 +41,7 @@ class Case:
 
     @property
     def size(self) -> int:
-        return len(self.question) + sum(len(card.text) + _CARD for own in self.columns for card in own.cards)
+        return len(self.question) + sum(len(card.text) + _CARD for solution in self.columns for card in solution.cards)
 
 
 def case(problem: Row, columns: Iterable[Column]) -> Case:
@@ -75,9 +75,9 @@ def scores_or_labels(row: Row) -> Sequence[float | None]:
 def within_budget(cases: Iterable[Case]) -> tuple[Case, ...]:
     kept: list[Case] = []
     size = 0
-    for own in cases:
-        kept.append(own)
-        size += own.size
+    for shown in cases:
+        kept.append(shown)
+        size += shown.size
         if size >= _BUDGET or len(kept) == MOST_CASES:
             break
     return tuple(kept)

@@ -50,6 +50,9 @@ def _ppo(ppo: Row) -> Finding | None:
         evidence = "The test problems have no gold answers, so whether it helped is not known."
         return Finding("ppo", "PPO", f"PPO ran for {episodes}.", evidence)
     was, became = percent(before["accuracy"]), percent(after["accuracy"])
+    if ppo.get("best_update") == 0:
+        evidence = f"In {episodes}, no checkpoint beat the starting policy on the validation problems, so that is kept."
+        return Finding("ppo", "PPO", f"PPO gained nothing: accuracy stays at {was}.", evidence)
     sign = direction(gain) if gain else _compare_intervals(after, before)
     claim = {
         1: f"PPO raised accuracy from {was} to {became}.",
@@ -73,14 +76,14 @@ def _selection(summary: Row) -> Finding | None:
     )
     if name is None:
         return None
-    own, baseline = rows[name], next((rows[n] for n in ("majority", "cot", "direct") if n in rows and n != name), None)
-    evidence = f"With a budget of {counted(own['n'], 'sample')} it is right on {percent(own['accuracy'])} of problems"
+    row, baseline = rows[name], next((rows[n] for n in ("majority", "cot", "direct") if n in rows and n != name), None)
+    evidence = f"With a budget of {counted(row['n'], 'sample')} it is right on {percent(row['accuracy'])} of problems"
     if baseline is None:
         return Finding("selection", "Test-time strategies", f"Only {strategy(name)} is compared.", f"{evidence}.")
-    pair = (name, own["n"], baseline["strategy"], baseline["n"])
+    pair = (name, row["n"], baseline["strategy"], baseline["n"])
     differences = summary.get("selection_differences") or []
     paired = next((d for d in differences if (curve_name(d), d["n"], d["against"], d["against_n"]) == pair), None)
-    sign = direction(paired) if paired else _compare_intervals(own, baseline)
+    sign = direction(paired) if paired else _compare_intervals(row, baseline)
     verb = {1: "beats", 0: "is not clearly different from", -1: "does worse than"}[sign]
     claim = sentence(f"{strategy(name)} {verb} {strategy(baseline['strategy'])}.")
     evidence += f", against {percent(baseline['accuracy'])}. {_difference(paired) if paired else _overlap(sign)}"

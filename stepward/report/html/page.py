@@ -79,7 +79,9 @@ _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u
 
 def render(folder: Folder) -> str:
     templates = environment()
-    bodies = {own: Markup().join(_part(templates, *part, folder) for part in own.parts) for own in _SECTIONS}
+    bodies = {
+        section: Markup().join(_part(templates, *part, folder) for part in section.parts) for section in _SECTIONS
+    }
     page = templates.get_template("page.html").render(
         name=folder.path.resolve().name,
         outcome=_part(templates, "outcome", outcome.outcome, folder),

@@ -91,7 +91,7 @@ def _found_by_select(folder: Folder) -> dict[str, FilterResult]:
 
 def _side_by_side(row: Row, threshold: float) -> Case:
     remarks = {row["wrong_step"]: _FINDERS[row["found_by"]]} if row.get("found_by") in _FINDERS else {}
-    return case(row, (column(own, threshold, _title(own), remarks) for own in row["solutions"][:2]))
+    return case(row, (column(solution, threshold, _title(solution), remarks) for solution in row["solutions"][:2]))
 
 
 def _title(row: Row) -> str | None:

@@ -29,4 +29,4 @@ def print_parts(parts: Iterable[str | Table]) -> None:
             screen.print(printable(part), soft_wrap=True)
         else:
             screen.print()
-            screen.print(part)
+            screen.print(part, crop=False)

@@ -10,6 +10,7 @@ from stepward.report.comparison import Comparison
 from stepward.utils.terminal import accuracy_cells, figure, percent, printable, table
 
 _CURVE_ROWS = 11
+_NARROWEST = 8  # characters
 _POLICIES = {"after": "after", "greedy": "after, greedy", "last": "last"}
 
 
@@ -17,21 +18,24 @@ def show(comparison: Comparison) -> Iterator[str | Table]:
     runs = comparison.runs
     names = [printable(run.name) for run in runs]
     if settings := comparison.settings:
-        rows = [[key, *(textwrap.fill(value, 60, max_lines=4) for value in own)] for key, own in settings.items()]
-        yield table("Settings that differ", ["", *names], rows)
+        rows = [[key, *(textwrap.fill(value, 60, max_lines=4) for value in values)] for key, values in settings.items()]
+        grid = table("Settings that differ", ["", *names], rows)
+        for column in grid.columns:  # a name is whole, so that it can be copied, even if the table gets too wide
+            column.min_width = _NARROWEST if column.header else max(map(len, settings))
+        yield grid
     else:
         yield "The runs have the same settings."
 
     flat = [run.folder.summary | run.ppo for run in runs]
     results = {
-        "episodes": [figure(own.get("episodes")) for own in flat],
-        **{when: [percent(own.get(when, {}).get("accuracy")) for own in flat] for when in ("before", "after")},
-        "95% interval": [accuracy_cells(own["after"])[1] if "after" in own else "-" for own in flat],
-        "after, greedy": [percent(own.get("after", {}).get("greedy", {}).get("accuracy")) for own in flat],
-        "last": [percent(own.get("last", {}).get("accuracy")) for own in flat],
-        "valid proofs": [percent(own.get("after", {}).get("valid_proofs")) for own in flat],
-        "PRM ROC-AUC": [figure(own.get("prm", {}).get("roc_auc")) for own in flat],
-        "ORM ROC-AUC": [figure(own.get("orm", {}).get("roc_auc")) for own in flat],
+        "episodes": [figure(result.get("episodes")) for result in flat],
+        **{when: [percent(result.get(when, {}).get("accuracy")) for result in flat] for when in ("before", "after")},
+        "95% interval": [accuracy_cells(result["after"])[1] if "after" in result else "-" for result in flat],
+        "after, greedy": [percent(result.get("after", {}).get("greedy", {}).get("accuracy")) for result in flat],
+        "last": [percent(result.get("last", {}).get("accuracy")) for result in flat],
+        "valid proofs": [percent(result.get("after", {}).get("valid_proofs")) for result in flat],
+        "PRM ROC-AUC": [figure(result.get("prm", {}).get("roc_auc")) for result in flat],
+        "ORM ROC-AUC": [figure(result.get("orm", {}).get("roc_auc")) for result in flat],
     }
     if rows := [[name, *cells] for name, cells in results.items() if set(cells) != {"-"}]:
         yield table("Results on the test problems", ["", *names], rows)

@@ -13,8 +13,14 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
         return
     columns = ["", "sampled", "95% interval", "greedy", "false positives", "problems"]
     rows = [
-        [name, *accuracy_cells(own), percent(own["greedy"]["accuracy"]), percent(own.get("lucky")), str(own["count"])]
-        for name, own in ((name, ppo[name]) for name in ("before", "after", "last"))
+        [
+            name,
+            *accuracy_cells(policy),
+            percent(policy["greedy"]["accuracy"]),
+            percent(policy.get("lucky")),
+            str(policy["count"]),
+        ]
+        for name, policy in ((name, ppo[name]) for name in ("before", "after", "last"))
     ]
     if "valid_proofs" in ppo["after"]:
         columns[3:5] = ["valid\nproofs", "greedy", "false\npositives"]  # so that the table fits 80 characters
@@ -28,11 +34,11 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
         names = ("before", "after", "last")
         rows = [[str(row["steps"]), *(percent(row[name]) for name in names), str(row["count"])] for row in lengths]
         yield table("Accuracy by the steps that a problem needs", ["steps", *names, "problems"], rows)
-    for source, own in ppo.get("more_tests", {}).items():
-        was, now = (percent(own[name]["accuracy"]) for name in ("before", "after"))
-        yield f"On {source}: {was} before and {now} after, of {own['after']['count']} problems."
-        if "valid_proofs" in own["after"]:
-            was, now = (percent(own[name]["valid_proofs"]) for name in ("before", "after"))
+    for source, test in ppo.get("more_tests", {}).items():
+        was, now = (percent(test[name]["accuracy"]) for name in ("before", "after"))
+        yield f"On {source}: {was} before and {now} after, of {test['after']['count']} problems."
+        if "valid_proofs" in test["after"]:
+            was, now = (percent(test[name]["valid_proofs"]) for name in ("before", "after"))
             yield f"Valid proofs there: {was} before and {now} after."
     for alarm in ppo.get("alarm_details", ()):
         yield "Alarm {name} at update {update}: {evidence}. {remedy}".format_map(alarm)

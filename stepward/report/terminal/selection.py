@@ -42,14 +42,13 @@ def _table(title: str, rows: Sequence[Row], differences: Sequence[Row]) -> Table
     leads = {(curve_name(row), row["n"]): row for row in differences if row["against"] == "majority"}
     lines = []
     for name, (*earlier, last) in curves(rows).items():
-        at = {row["n"]: f"{100 * row['accuracy']:.0f}" for row in earlier}
+        at = {row["n"]: f"{row['accuracy']:.0%}" for row in earlier}
         interval = f"{100 * last['low']:.1f}-{100 * last['high']:.1f}"
         figures = [str(last["n"]), percent(last["accuracy"]), interval, f"{last['tokens']:.0f}"]
-        lines.append([name, _aligned([at.get(n, "") for n in smaller]), *figures, _lead(leads.get((name, last["n"])))])
-    curve = f"% at n =\n{_aligned(smaller)}" if smaller else ""
-    grid = table(title, ["strategy", curve, "n", "accuracy", "95%\ninterval", "tokens", "over majority"], lines)
+        lines.append([name, *(at.get(n, "") for n in smaller), *figures, _lead(leads.get((name, last["n"])))])
+    at_largest = ["max\nn", "at\nmax n", "95%\ninterval", "tokens", "over majority"]
+    grid = table(title, ["strategy", *(f"at\nn={n}" for n in smaller), *at_largest], lines)
     grid.padding, grid.pad_edge = (0, 1, 0, 0), False
-    grid.columns[1].justify = "left"
     for column in grid.columns[1:]:
         column.no_wrap = True
     return grid
@@ -63,10 +62,6 @@ def _costs(rows: Sequence[Row], timings: Sequence[Row]) -> Table:
         for name, curve in curves(rows).items()
     ]
     return table("Cost per problem", ["strategy", "n", "tokens\ngenerated", "read by\nreward models", "seconds"], lines)
-
-
-def _aligned(cells: Sequence[object]) -> str:
-    return "".join(f"{cell:>4}" for cell in cells)[1:]
 
 
 def _lead(row: Row | None) -> str:

@@ -55,3 +55,12 @@ def test_it_says_where_the_runs_do_not_compare(tmp_path):
     for wrong in ([runs[0]], [runs[0], runs[0]], [runs[0], tmp_path / "missing"]):
         with pytest.raises(InputError, match="run folder"):
             Comparison.of(wrong)
+
+
+def test_a_narrow_terminal_cuts_no_name_short(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    key = "ppo.vllm_importance_sampling_clip_max"
+    runs = [write_run(tmp_path / f"a-long-name-of-run-{n}", [True], f"{key}: {n}.125") for n in range(1, 6)]
+    compare(list(map(str, runs)), str(tmp_path / "page.html"))
+    text = capsys.readouterr().out
+    assert key in text and "5.125" in text and "…" not in text
