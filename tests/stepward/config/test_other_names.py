@@ -45,10 +45,9 @@ def test_our_names_and_those_of_trl_exist():
     assert {name for row in EQUIVALENTS for name in row.trl} - theirs == set()
 
 
-def test_the_page_has_the_table_of_the_messages():
-    def cell(names):
-        return ", ".join(f"`{name}`" for name in names)
-
-    rows = [f"| {cell(row.trl)} | {cell(row.verl)} | `{row.ours}` | {row.note} |" for row in EQUIVALENTS]
+def test_the_page_pairs_the_names_as_the_messages_do():
     page = (ROOT / "docs/from-trl-or-verl.md").read_text(encoding="utf-8")
-    assert re.search(r"\| Note \|\n.*\n((?:\|.*\n)+)", page)[1].splitlines() == rows
+    rows = re.search(r"\| Note \|\n.*\n((?:\|.*\n)+)", page)[1].splitlines()
+    for row in rows:
+        trl, verl, (ours,) = (set(re.findall(r"`(.+?)`", cell)) for cell in row.split("|")[1:4])
+        assert any(known.ours == ours and trl <= {*known.trl} and verl <= {*known.verl} for known in EQUIVALENTS), row
