@@ -46,7 +46,7 @@ class _ResponseScorer:
         rows = [row for row, s in enumerate(solutions) if s.steps and (s.answer is not None or not self.require_answer)]
         scores = score_what_fits(self.model, [solutions[row] for row in rows])[0] if rows else []
         if isinstance(self.model, PRM):
-            scores = [aggregate_steps(own, self.aggregate) for own in scores]
+            scores = [aggregate_steps(step_scores, self.aggregate) for step_scores in scores]
         found = dict(zip(rows, scores, strict=True))
         return [found.get(row, 0.0) for row in range(len(solutions))]
 

@@ -33,8 +33,8 @@ def control(source: Path, folder: Path, steps: int) -> None:
         return verdict_rows(problems, dict.fromkeys(("after", "last"), answers), trainer.exact)
 
     more = [row for problems in run.problems.more_tests.values() for row in rows(problems)]
-    for name, own in {"ppo/verdicts.jsonl": rows(run.problems.test), "ppo/more_verdicts.jsonl": more}.items():
-        pairs = zip(map(json.loads, (source / name).read_bytes().splitlines()), own, strict=True)
+    for name, verdicts in {"ppo/verdicts.jsonl": rows(run.problems.test), "ppo/more_verdicts.jsonl": more}.items():
+        pairs = zip(map(json.loads, (source / name).read_bytes().splitlines()), verdicts, strict=True)
         run.write(name, (old | new | {"valid_proofs": old["valid_proofs"] | new["valid_proofs"]} for old, new in pairs))
 
 

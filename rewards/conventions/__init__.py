@@ -1,6 +1,6 @@
 """The ways in which reward models read a solution: our own, and those of published PRMs."""
 
-from rewards.conventions.own import Convention, Encoded, Solutions
+from rewards.conventions.native import Convention, Encoded, Solutions
 from rewards.conventions.published import TRL, MathShepherd, Qwen, RLHFlow, Skywork
 
 CONVENTIONS: dict[str, type[Convention]] = {

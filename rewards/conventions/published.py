@@ -13,7 +13,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 from transformers import AutoModel, AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerBase
 
-from rewards.conventions.own import Convention, Encoded, Solutions, joined
+from rewards.conventions.native import Convention, Encoded, Solutions, joined
 from rewards.scoring_config import ScoringConfig
 from stepward.models.engine.forward import backbone_of, hidden_states, next_token_logits
 from stepward.models.engine.packing import Tokens
@@ -28,7 +28,7 @@ class TRL(Convention):
         return self.start, ()
 
 
-class _OwnHead(Convention, ABC):
+class _HiddenStateReader(Convention, ABC):
     def log_odds(self, model: PreTrainedModel, batch: Sequence[Encoded], wrapped: nn.Module | None = None) -> Tensor:
         tokens, places = [item.tokens for item in batch], [item.read_at for item in batch]
         return self.read(model, hidden_states(backbone_of(model), tokens, places))
@@ -38,7 +38,7 @@ class _OwnHead(Convention, ABC):
         """The logit of "right" from the last hidden states. [N, D] -> [N]."""
 
 
-class Skywork(_OwnHead):
+class Skywork(_HiddenStateReader):
     """Skywork-o1-Open-PRM: a value head, read at each line break. A step of several lines takes its last one's."""
 
     network = AutoModel
@@ -63,7 +63,7 @@ class Skywork(_OwnHead):
         return model.v_head.summary(hidden).float()[:, 0]
 
 
-class _WholeText(_OwnHead):
+class _WholeText(_HiddenStateReader):
     """A convention that tokenizes one text, with a marker after each step."""
 
     marker: ClassVar[str]

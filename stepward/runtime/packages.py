@@ -20,16 +20,16 @@ def import_package(name: str) -> ModuleType:
     `from rewards.models import PRM` still works afterwards, because Python finds the submodule in `sys.modules`
     without a look at its parent. `from rewards import PRM` does not, so our own code never says that.
     """
-    own = _HOME / name / "__init__.py"
+    our_init = _HOME / name / "__init__.py"
     if name in sys.modules:
         found = getattr(sys.modules[name], "__file__", None)
     else:
         found = getattr(find_spec(name), "origin", None)
-    if found and Path(found).resolve() == own.resolve():
+    if found and Path(found).resolve() == our_init.resolve():
         return import_module(name)
 
     theirs = {key: sys.modules.pop(key) for key in list(sys.modules) if key.partition(".")[0] == name}
-    spec = spec_from_file_location(name, own)
+    spec = spec_from_file_location(name, our_init)
     assert spec is not None and spec.loader is not None
     package = sys.modules[name] = module_from_spec(spec)
     try:

@@ -82,6 +82,6 @@ def resume_cached_scores(
     """A named model's score for each item. The processes share the work, and all get the whole result."""
 
     def of_chunk(chunk: Sequence[Item], title: str | None) -> Any:
-        return resume_cached((model, chunk), lambda: map_across_ranks(lambda own: score(own, title), chunk))
+        return resume_cached((model, chunk), lambda: map_across_ranks(lambda part: score(part, title), chunk))
 
     return [value for chunk in chunks(items, _SCORES_IN_A_CHUNK, desc) for value in of_chunk(*chunk)]

@@ -33,8 +33,8 @@ def stdout_reserved_for_results() -> Iterator[None]:
         is_descriptor = sys.stdout is not None and sys.stdout is sys.__stdout__
         if is_descriptor:  # C libraries and child processes write to it too
             results.flush()
-            own = io.BufferedWriter(_StandardOutput(os.dup(1), "w"))
-            results = stack.enter_context(io.TextIOWrapper(own, results.encoding, results.errors))
+            duplicate = io.BufferedWriter(_StandardOutput(os.dup(1), "w"))
+            results = stack.enter_context(io.TextIOWrapper(duplicate, results.encoding, results.errors))
             stack.callback(os.dup2, results.fileno(), 1)
             stack.callback(sys.stdout.flush)
             os.dup2(2, 1)

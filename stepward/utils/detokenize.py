@@ -55,7 +55,7 @@ class _Window:
         expected = self.text[self._offset : self._offset + len(added)]
         if added != expected:
             self._reached = None
-            return self._offset + next((at for at, own in enumerate(expected) if own != added[at]), len(expected))
+            return self._offset + next((at for at, char in enumerate(expected) if char != added[at]), len(expected))
         written = self._offset + len(added)
         self._reached = (stop, written) if added and added[-1] != _REPLACEMENT else None
         return written

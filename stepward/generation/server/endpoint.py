@@ -9,7 +9,7 @@ from stepward.errors import InputError
 
 OPENAI_URL = "https://api.openai.com/v1"
 _HIDDEN = "[key]"
-_TELLING = 8  # this many characters of a key give it away; a shorter key is a placeholder
+_REVEALING_LENGTH = 8  # this many characters of a key give it away; a shorter key is a placeholder
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,13 @@ class Endpoint:
     is_openai: bool  # the address that the OPENAI_ variables are meant for
 
     def without_key(self, text: str) -> str:
-        return text.replace(self.key, _HIDDEN) if self.key and len(self.key) >= 2 * _TELLING else text
+        return text.replace(self.key, _HIDDEN) if self.key and len(self.key) >= 2 * _REVEALING_LENGTH else text
 
     def quote(self, message: object) -> str:
         """A server's words, short and on one line. Servers echo keys, whole or with their middle starred out."""
         key = self.key or ""
-        pieces = [key[at : at + _TELLING] for at in range(max(1, len(key) - _TELLING + 1))] if key else []
+        starts = range(max(1, len(key) - _REVEALING_LENGTH + 1))
+        pieces = [key[at : at + _REVEALING_LENGTH] for at in starts] if key else []
         words = (_HIDDEN if any(piece in word for piece in pieces) else word for word in str(message).split())
         return " ".join(words)[:300].rstrip(".")
 

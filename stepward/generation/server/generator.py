@@ -82,15 +82,16 @@ class ServerGenerator:
         tokens = encode_prompt(task.problem.question, self.tokenizer, self.prompt_format, task.problem.messages)
         # A server adds the tokenizer's opening token itself, and must not get it twice.
         opening = self.tokenizer.encode("")[:1]
-        own = tokens[1:] if opening == [tokens[0]] else tokens
-        prompt = str(self.tokenizer.decode(own, clean_up_tokenization_spaces=False))
+        sent = tokens[1:] if opening == [tokens[0]] else tokens
+        prompt = str(self.tokenizer.decode(sent, clean_up_tokenization_spaces=False))
         prefix = response_prefix(prompt, task.begun)
         prompt, begun = prompt + prefix.sent, self._count(prefix.sent)
         max_tokens = max(1, self.response_length - begun)
         # llama.cpp keeps 32 bits of a seed, and takes the largest to mean "any".
         seeds = (task.sample_seed(seed, index) % 2**31 for index in indices)
         return [
-            _Request(task, prompt, prefix.recorded, len(tokens) + begun, max_tokens, own_seed) for own_seed in seeds
+            _Request(task, prompt, prefix.recorded, len(tokens) + begun, max_tokens, sample_seed)
+            for sample_seed in seeds
         ]
 
     def _complete(self, request: _Request, decoding: Decoding) -> _Reply:
