@@ -25,14 +25,8 @@ sampling:
 generate:
   num_samples: 4
 
-# The recipe of tiny_rollout.
 label:
   labeller: rollout
-  rollout: search
-  num_rollouts: 4
-  changed_number: 0.5
-  early_answer: 0.5
-  wrong_operation: 0.3  # small reward models tend to let a true sum pass, whatever the question asks
   bare_answers: 0.2
 
 prm: &reward_model

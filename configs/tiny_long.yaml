@@ -15,10 +15,9 @@ warmup:
 generate:
   num_problems: 2000
 
-# In PPO the generator also invents borrows and answers early. The PRM meets such steps only as synthetic negatives.
+# In PPO the generator also invents borrows. The PRM meets such steps only as synthetic negatives.
 label:
   changed_number: 3
-  early_answer: 0.5
 
 prm: &reward_model
   per_device_train_batch_size: 8

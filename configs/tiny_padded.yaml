@@ -7,10 +7,6 @@ data:
 sampling:
   response_length: 96
 
-# An idle step can stand in for an operation. A PRM that has never seen one missing lets PPO answer early.
-label:
-  early_answer: 0.5
-
 # Below lambda 1, putting off a risky step looks like a gain, unless the critic knows that the risk is still to come.
 ppo:
   separate_critic: true

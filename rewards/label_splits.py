@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
-from rewards.negatives.synthetic import synthetic_negatives
+from rewards.negatives.synthetic import synthetic_negatives, with_only
 from stepward.config import DataConfig
-from stepward.config.labels import LabelConfig
 from stepward.data.readers.labels.prm800k import ALTERNATIVE
 from stepward.data.splits import held_out_questions, question_key
 from stepward.records import LabelledSolution
@@ -30,7 +29,7 @@ def split_validation(solutions: Labelled, share: float, limit: int, seed: int) -
     count = min(round(share * len(keys)), limit, len(keys) - 1)
     aside = set(sorted(keys, key=lambda key: derive_seed(seed, "validation", key))[:count])
     training, validation = _split(solutions, aside)
-    return _with_own_steps(training, validation, seed), _with_own_steps(validation, training, seed)
+    return _without_foreign_steps(training, validation, seed), _without_foreign_steps(validation, training, seed)
 
 
 def fingerprint(question: str) -> str:
@@ -42,20 +41,18 @@ def fingerprints(solutions: Sequence[LabelledSolution]) -> frozenset[str]:
     return frozenset(map(fingerprint, {solution.question for solution in solutions}))
 
 
-def _with_own_steps(own: Labelled, other: Labelled, seed: int) -> Labelled:
+def _without_foreign_steps(split: Labelled, other: Labelled, seed: int) -> Labelled:
     """Replace the `off_topic` negatives that borrow a step from the other split with ones that borrow within this one.
 
     The `label` stage cannot do so, since each reward model has its own validation_share.
     """
-    foreign = _real_steps(other) - _real_steps(own)
-    kept = [solution for solution in own if solution.made != "off_topic" or foreign.isdisjoint(solution.steps[-1:])]
-    sources = [solution for solution in own if solution.made is None and solution.labeller != ALTERNATIVE]
-    if len(kept) == len(own) or not sources:
+    foreign = _real_steps(other) - _real_steps(split)
+    kept = [solution for solution in split if solution.made != "off_topic" or foreign.isdisjoint(solution.steps[-1:])]
+    sources = [solution for solution in split if solution.made is None and solution.labeller != ALTERNATIVE]
+    if len(kept) == len(split) or not sources:
         return kept
-    share = (len(own) - len(kept)) / len(sources)
-    only_off_topic = LabelConfig(
-        off_topic=share, changed_number=0, repeated=0, empty=0, bare_answers=0, check_negatives=False
-    )
+    share = (len(split) - len(kept)) / len(sources)
+    only_off_topic = with_only("off_topic", share, check_negatives=False)
     return kept + synthetic_negatives(sources, only_off_topic, derive_seed(seed, "off_topic"))
 
 

@@ -10,7 +10,7 @@ from rewards.labellers.arithmetic import arithmetic_labels
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.labellers.exact.detours import without_detours
 from rewards.labellers.files import gold_problems
-from rewards.labellers.outcome import outcome_labels
+from rewards.labellers.outcome import outcome_labels, without_unsolved
 from rewards.labellers.rollout import rollout_labels
 from stepward.errors import InputError
 from stepward.generation.generator import SamplingBackend
@@ -64,7 +64,7 @@ def _arithmetic(job: _Job) -> Result:
 
 
 def _outcome(job: _Job) -> Result:
-    return list(map(outcome_labels, job.solutions)), {}
+    return without_unsolved(list(map(outcome_labels, job.solutions))), {}
 
 
 def _rollout(job: _Job) -> Result:

@@ -2,7 +2,7 @@
 
 "soft" and "hard" are Math-Shepherd's two estimates (Wang et al. 2023, arXiv:2312.08935). "search" is the binary
 search of OmegaPRM (Luo et al. 2024, arXiv:2406.06592), without its tree. The last step has nothing to continue,
-and takes the verifier's verdict on the answer.
+and takes the verifier's verdict on the answer. Unlike in both, a problem that is never solved gets no step labels.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from statistics import fmean
 
-from rewards.labellers.outcome import last_label, verdict
+from rewards.labellers.outcome import last_label, verdict, without_unsolved
 from rewards.labellers.verdicts import with_hard_labels
 from stepward.config import FormatConfig
 from stepward.generation.generator import SamplingBackend, Task
@@ -45,6 +45,9 @@ class _Rollouts:
                 self.success_rates[task] = None if had_no_room else rate
                 self.tokens += sum(response.cost for response in group)
 
+    def solved_problems(self) -> set[Problem]:
+        return {task.problem for task, rate in self.success_rates.items() if rate}
+
 
 def rollout_labels(
     solutions: Sequence[Solution],
@@ -53,28 +56,40 @@ def rollout_labels(
     num_rollouts: int,
     decoding: Decoding,
     seed: int,
-    estimate: str = "soft",
+    estimate: str = "search",
 ) -> tuple[list[LabelledSolution], int]:
     """The labelled solutions, and the tokens that were sampled for them. `problems` is from `gold_problems`."""
     rollouts = _Rollouts(generator, num_rollouts, decoding, seed)
-    tasks = {
-        solution: [Task(problem, prefix) for prefix in _prefixes(solution, generator.prompt_format)]
+    judged = {
+        solution: problem
         for solution in solutions
         if solution.steps
         and (problem := problems.get(solution, problems.get(solution.question)))
         and generator.verifier.can_judge(problem)
     }
+    tasks = {s: [Task(p, prefix) for prefix in _prefixes(s, generator.prompt_format)] for s, p in judged.items()}
     if not num_rollouts:
-        found = {s: [*(1.0 if s.is_correct else None for _ in own), last_label(s)] for s, own in tasks.items()}
+        found = {
+            s: [*(1.0 if s.is_correct else None for _ in prefixes), last_label(s)] for s, prefixes in tasks.items()
+        }
     else:
         found = _search(tasks, rollouts) if estimate == "search" else _every_step(tasks, rollouts)
     labelled = [s.labelled(found.get(s, [None] * len(s.steps)), verdict(s), "rollout") for s in solutions]
+    labelled = without_unsolved(labelled, _solved_questions(judged, rollouts) if num_rollouts else ())
     return labelled if estimate == "soft" else list(map(with_hard_labels, labelled)), rollouts.tokens
 
 
+def _solved_questions(problems: Mapping[Solution, Problem], rollouts: _Rollouts) -> set[str]:
+    """Every solution may have gone wrong at its first step, so the others get rollouts from the start too."""
+    solved = {problem for solution, problem in problems.items() if solution.is_correct} | rollouts.solved_problems()
+    rollouts.roll_out(Task(problem) for problem in problems.values() if problem not in solved)
+    solved |= rollouts.solved_problems()
+    return {solution.question for solution, problem in problems.items() if problem in solved}
+
+
 def _every_step(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[Solution, Labels]:
-    rollouts.roll_out(task for own in tasks.values() for task in own)
-    return {s: [*(rollouts.success_rates[task] for task in own), last_label(s)] for s, own in tasks.items()}
+    rollouts.roll_out(task for prefixes in tasks.values() for task in prefixes)
+    return {s: [*(rollouts.success_rates[task] for task in prefixes), last_label(s)] for s, prefixes in tasks.items()}
 
 
 def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[Solution, Labels]:
@@ -83,7 +98,9 @@ def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[S
     All solutions halve their range together, so that a round fills the generator's batches. One with the right
     answer is itself a success from each of its steps, and costs nothing.
     """
-    ranges = {s: (len(own) if s.is_correct else 0, len(own)) for s, own in tasks.items()}  # holds the first error
+    ranges = {
+        s: (len(prefixes) if s.is_correct else 0, len(prefixes)) for s, prefixes in tasks.items()
+    }  # holds the first error
     while middles := {s: (low + high) // 2 for s, (low, high) in ranges.items() if low < high}:
         rollouts.roll_out(tasks[solution][middle] for solution, middle in middles.items())
         for solution, middle in middles.items():
@@ -91,9 +108,9 @@ def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[S
             ranges[solution] = (middle + 1, high) if rollouts.success_rates[tasks[solution][middle]] else (low, middle)
 
     def labels(solution: Solution, at: int) -> Labels:
-        own = tasks[solution]
-        label = rollouts.success_rates[own[at]] if at < len(own) else last_label(solution)
-        return [*(1.0 for _ in own[:at]), label, *(None for _ in own[at:])]
+        prefixes = tasks[solution]
+        label = rollouts.success_rates[prefixes[at]] if at < len(prefixes) else last_label(solution)
+        return [*(1.0 for _ in prefixes[:at]), label, *(None for _ in prefixes[at:])]
 
     return {solution: labels(solution, at) for solution, (at, _) in ranges.items()}
 

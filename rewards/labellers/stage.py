@@ -8,9 +8,10 @@ from rewards.label_splits import Labelled, split_held_out
 from rewards.labellers.agreement import agreement
 from rewards.labellers.exact import ExactLabeller
 from rewards.labellers.files import file_labels, reference_labels
+from rewards.labellers.label_warnings import count_unsolved, label_warnings
 from rewards.labellers.registry import Result, label_solutions
 from rewards.labellers.verdicts import until_first_error
-from rewards.negatives.synthetic import synthetic_negatives
+from rewards.negatives.synthetic import SETTINGS, synthetic_negatives
 from rewards.negatives.verified import without_passing
 from stepward.data.readers.labels.prm800k import ALTERNATIVE
 from stepward.errors import InputError
@@ -48,6 +49,8 @@ def label(run: Run) -> dict[str, Any]:
     labelled, report = _read(run) if run.config.label.labeller == "file" else _label(run)
     synthetic = _negatives(run, labelled)
     run.write("labels.jsonl", labelled + synthetic)
+    counts, unsolved = Counter(solution.made for solution in synthetic), count_unsolved(labelled)
+    made_kinds = {kind: counts[kind] for kind, setting in SETTINGS.items() if getattr(run.config.label, setting)}
     known = [value for solution in labelled for value in solution.labels if value is not None]
     return {
         "label": {
@@ -57,7 +60,9 @@ def label(run: Run) -> dict[str, Any]:
             "unlabelled": sum(s.labels.count(None) for s in labelled if s.labeller != ALTERNATIVE),
             "mean": mean_or_none(known),
             "made": len(synthetic),
-            "made_kinds": dict(Counter(solution.made for solution in synthetic)),
+            "made_kinds": made_kinds,
+            "unsolved": unsolved,
+            "warnings": list(label_warnings(run.config.label, labelled, made_kinds, unsolved)),
             "tokens": 0,
             **report,
         }

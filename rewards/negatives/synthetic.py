@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.negatives.wrong_operations import wrong_operation_negatives
@@ -14,6 +15,8 @@ from stepward.verifiers.maths import extract_answer
 
 # Each is a setting, and a method of `WrongSteps`.
 _STEP_KINDS = ("off_topic", "changed_number", "repeated", "empty", "early_answer", "changed_word")
+# By the kind of negative, as `made` names it.
+SETTINGS = {kind: kind for kind in (*_STEP_KINDS, "wrong_operation")} | {"bare_answer": "bare_answers"}
 
 
 def synthetic_negatives(
@@ -39,7 +42,13 @@ def synthetic_negatives(
 
 def most_negatives(config: LabelConfig) -> float:
     """How many synthetic negatives a solution gets on average, if every kind can be made."""
-    return float(sum(getattr(config, kind) for kind in (*_STEP_KINDS, "wrong_operation", "bare_answers")))
+    return float(sum(getattr(config, setting) for setting in SETTINGS.values()))
+
+
+def with_only(setting: str, share: float, check_negatives: bool = True) -> LabelConfig:
+    """Settings that make one kind of negative."""
+    shares: dict[str, Any] = dict.fromkeys(SETTINGS.values(), 0.0) | {setting: share}
+    return LabelConfig(**shares, check_negatives=check_negatives)
 
 
 def with_step(solution: Solution, index: int, text: str, kind: str) -> LabelledSolution:
@@ -48,9 +57,9 @@ def with_step(solution: Solution, index: int, text: str, kind: str) -> LabelledS
     return synthetic.labelled([*(None for _ in synthetic.steps[1:]), 0.0], None, "made", made=kind)
 
 
-def bare_answer(solution: Solution, own_words: bool = False) -> Solution:
+def bare_answer(solution: Solution, as_written: bool = False) -> Solution:
     """A solution's answer with no steps before it, as an answer line or in the solution's own last words."""
-    is_last = own_words and extract_answer(solution.steps[-1]) == solution.answer
+    is_last = as_written and extract_answer(solution.steps[-1]) == solution.answer
     line = solution.steps[-1] if is_last else f"Answer: {solution.answer}"
     bare = Solution(solution.problem_id, solution.question, line, (line,), solution.answer, solution.is_correct, False)
     return bare.with_context(solution.problem, solution.partial_credit)
@@ -64,5 +73,5 @@ def bare_answer_negatives(solutions: Sequence[Solution], share: float, seed: int
     rng = random.Random(seed)
     reasoned = [solution for solution in solutions if solution.answer is not None and len(solution.steps) > 1]
     chosen = rng.sample(reasoned, round(share * len(reasoned)))
-    bare = [replace(bare_answer(solution, own_words=rng.random() < 0.5), is_correct=None) for solution in chosen]
+    bare = [replace(bare_answer(solution, as_written=rng.random() < 0.5), is_correct=None) for solution in chosen]
     return [solution.labelled([0.0], 0.0, "made", made="bare_answer") for solution in bare]

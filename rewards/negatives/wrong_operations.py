@@ -1,63 +1,31 @@
 """Right solutions with one operation exchanged. Their sums hold, so only the question shows that they are wrong."""
 
-import operator
 import random
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
-from typing import Self
 
+from rewards.negatives.calculations import (
+    SIGNS,
+    Calculation,
+    Operation,
+    calculations_in,
+    numbers_in,
+    result_of,
+    with_sign,
+)
+from rewards.negatives.wrong_steps import has_right_answer
 from stepward.records import LabelledSolution, Solution
 from stepward.verifiers.maths import extract_answer, same_answer
 
-_OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-_OPERATIONS |= {"x": operator.mul, "×": operator.mul, "÷": operator.truediv, "−": operator.sub}
 _PLACES = 2  # a result with more decimals would give the row away, as a negative one would
-_NUMBER = re.compile(r"(?<![\d.,])\d{1,15}(?:\.\d{1,15})?(?![.,]?\d)")
-_USED_NUMBER = re.compile(rf"(?<!step ){_NUMBER.pattern}", re.IGNORECASE)
-_WORDS = r"(?![a-z]\b)[^\d=+*/×÷−%^-]*?"  # "2x" is algebra
-_EQUATION = re.compile(
-    rf"{_WORDS}(?:={_WORDS})?(?P<a>{_NUMBER.pattern}){_WORDS}(?P<sign>[-+*/×÷−]|\bx\b){_WORDS}"
-    rf"(?P<b>{_NUMBER.pattern}){_WORDS}={_WORDS}(?P<result>{_NUMBER.pattern}){_WORDS}"
-)
-_LONGEST_STEP = 400  # characters
 _USUAL = 0.02  # where a smaller share of the right answers has decimals, no synthetic one does
+_UNUSED = 1e-6  # the weight of an operation that no right solution uses, which so comes last
 _BY_SUCCESS = ("outcome", "rollout")  # their labels stay 0 after an error, where the others judge each step anew
 
-
-@dataclass(frozen=True)
-class _Equation:
-    """A step with one `a + b = c`, which may have words around its parts."""
-
-    match: re.Match[str]
-
-    @classmethod
-    def parse(cls, step: str) -> Self | None:
-        match = _EQUATION.fullmatch(step) if len(step) <= _LONGEST_STEP else None
-        return cls(match) if match else None
-
-    @property
-    def sign(self) -> str:
-        return self.match["sign"]
-
-    @property
-    def result(self) -> str:
-        return self.match["result"]
-
-    def worked_out(self, sign: str) -> Self | None:
-        """The step with this operation and its true result, if that is a plain number."""
-        a, b, step = Fraction(self.match["a"]), Fraction(self.match["b"]), self.match.string
-        if _OPERATIONS[sign] is operator.truediv and not b:
-            return None
-        scaled = _OPERATIONS[sign](a, b) * 10**_PLACES
-        if scaled < 0 or scaled.denominator != 1:
-            return None
-        whole, decimals = divmod(scaled.numerator, 10**_PLACES)
-        result = f"{whole}.{decimals:0{_PLACES}}".rstrip("0").rstrip(".")
-        (start, end), (first, last) = self.match.span("sign"), self.match.span("result")
-        return self.parse(step[:start] + sign + step[end:first] + result + step[last:])
+Calculations = list[list[Calculation]]  # of each step
 
 
 def wrong_operation_negatives(solutions: Sequence[Solution], count: int, seed: int) -> list[LabelledSolution]:
@@ -65,55 +33,74 @@ def wrong_operation_negatives(solutions: Sequence[Solution], count: int, seed: i
     if not count:
         return []
     rng = random.Random(seed)
-    right = {(s.question, s.steps): s for s in solutions if _is_sound(s)}.values()
+    sound = {(s.question, s.steps): s for s in solutions if _is_sound(s)}.values()
+    right = {s: calculations_in(s.question, s.steps) for s in sound}
     allows_decimals = sum(map(_has_decimals, right)) >= _USUAL * len(right)
-    places = [(s, index, equation.sign) for s in right for index, equation in _true_equations(s)]
-    uses = Counter(_OPERATIONS[sign] for _, _, sign in places)
-    signs = {_OPERATIONS[sign]: sign for sign, _ in reversed(Counter(sign for _, _, sign in places).most_common())}
-    changes = [(s, index, signs[new]) for s, index, sign in places for new in uses if new is not _OPERATIONS[sign]]
-    changes.sort(key=lambda change: rng.expovariate(uses[_OPERATIONS[change[2]]]))  # a weighted shuffle
+    places = [(s, index, old) for s, steps in right.items() for index, step in enumerate(steps) for old in step]
+    uses, sign_uses = Counter(old.operation for *_, old in places), Counter(old.sign for *_, old in places)
+    symbols = {
+        new: max((s for s in signs if not _is_word(s)), key=sign_uses.__getitem__) for new, signs in SIGNS.items()
+    }
+    changes = [(s, index, old, new) for s, index, old in places for new in SIGNS if new is not old.operation]
+    changes.sort(key=lambda change: rng.expovariate(uses[change[3]] or _UNUSED))  # a weighted shuffle
     synthetic: dict[tuple[str, str], LabelledSolution] = {}
-    for change in changes:
+    for solution, index, old, new in changes:
         if len(synthetic) == count:
             break
-        if (solution := _with_operation(*change)) and (allows_decimals or not _has_decimals(solution)):
-            synthetic[solution.question, solution.text] = solution
+        if not (steps := _with_results_carried_on(solution, right[solution], index, old, new)):
+            continue
+        steps[index] = with_sign(steps[index], old, SIGNS[new][-1] if _is_word(old.sign or "") else symbols[new])
+        if (negative := _negative(solution, steps, index)) and (allows_decimals or not _has_decimals(negative)):
+            synthetic[negative.question, negative.text] = negative
     return list(synthetic.values())
 
 
-def _with_operation(solution: Solution, index: int, sign: str) -> LabelledSolution | None:
-    """Another operation in one step, with its result carried on to the answer. None unless that answer is wrong."""
-    steps, changed = list(solution.steps[:index]), dict[Fraction, str]()
-    for at, old in enumerate(solution.steps[index:], index):
-        step = _USED_NUMBER.sub(lambda number: changed.get(Fraction(number[0]), number[0]), old)
-        if at == index or (step != old and "=" in old):
-            before, equation = _Equation.parse(old), _Equation.parse(step)
-            if not (before and equation and (after := equation.worked_out(sign if at == index else equation.sign))):
-                return None
-            step, changed[Fraction(before.result)] = after.match.string, after.result
-        steps.append(step)
+def _with_results_carried_on(
+    solution: Solution, calculations: Calculations, index: int, exchanged: Calculation, operation: Operation
+) -> list[str] | None:
+    """The steps, with the numbers that another operation leads to. None unless all of them are plain."""
+    steps, changed = list(solution.steps[:index]), dict[Fraction, Fraction]()
+    for step, of_step in zip(solution.steps[index:], calculations[index:], strict=True):
+        by_result, text, done = {calculation.result: calculation for calculation in of_step}, "", 0
+        for number in numbers_in(step):
+            if old := by_result.get(number):
+                a, b = changed.get(old.a, old.a), changed.get(old.b, old.b)
+                result = result_of(a, operation if old is exchanged else old.operation, b)
+                if result is None or (result != number.value and not _is_plain(result)):
+                    return None
+                changed[number.value] = result
+            if (value := changed.get(number.value, number.value)) != number.value:
+                form = ",f" if "," in step[number.start : number.end] else "f"
+                text += step[done : number.start] + format(Decimal(value.numerator) / value.denominator, form)
+                done = number.end
+        steps.append(text + step[done:])
+    return steps
+
+
+def _negative(source: Solution, steps: Sequence[str], index: int) -> LabelledSolution | None:
+    """None unless the answer has become wrong."""
     answer = extract_answer(text := "\n".join(steps))
-    if answer is None or same_answer(answer, str(solution.answer)):
+    if answer is None or same_answer(answer, str(source.answer)):
         return None
-    synthetic = Solution(solution.problem_id, solution.question, text, tuple(steps), answer, None, False)
-    wrong = range(index, len(steps) if getattr(solution, "labeller", None) in _BY_SUCCESS else index + 1)
-    return synthetic.labelled(
-        [0.0 if at in wrong else None for at in range(len(steps))], 0.0, "made", "wrong_operation"
-    )
+    synthetic = Solution(source.problem_id, source.question, text, tuple(steps), answer, None, False)
+    wrong = range(index, len(steps) if getattr(source, "labeller", None) in _BY_SUCCESS else index + 1)
+    labels = [0.0 if at in wrong else None for at in range(len(steps))]
+    return synthetic.labelled(labels, 0.0, "made", "wrong_operation")
 
 
 def _is_sound(solution: Solution) -> bool:
     """A right answer may have come by luck, and then another operation might mend a step."""
     has_error = isinstance(solution, LabelledSolution) and solution.first_error is not None
-    return bool(solution.is_correct) and not solution.truncated and not has_error
+    return has_right_answer(solution) and not solution.truncated and not has_error
+
+
+def _is_plain(value: Fraction) -> bool:
+    return value >= 0 and (value * 10**_PLACES).denominator == 1
+
+
+def _is_word(sign: str) -> bool:
+    return sign[:2].isalpha() and len(sign) > 1
 
 
 def _has_decimals(solution: Solution) -> bool:
     return bool(re.search(r"\.0*[1-9]", solution.answer or ""))
-
-
-def _true_equations(solution: Solution) -> Iterator[tuple[int, _Equation]]:
-    for index, step in enumerate(solution.steps):
-        true = (equation := _Equation.parse(step)) and equation.worked_out(equation.sign)
-        if equation and true and Fraction(true.result) == Fraction(equation.result):
-            yield index, equation

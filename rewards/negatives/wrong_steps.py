@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from rewards.labellers.arithmetic import check_step
 from rewards.labellers.exact import ExactLabeller
 from rewards.labellers.exact.detours import without_detours
+from rewards.negatives.calculations import NUMBERING
 from rewards.negatives.word_swaps import word_swaps
 from stepward.data.splits import question_key
 from stepward.records import LabelledSolution, Solution
-from stepward.verifiers.maths import same_answer
+from stepward.verifiers.maths import extract_answer, same_answer
 
 # ASCII only, which every tokenizer can spell.
 EMPTY_PHRASES = (
@@ -34,7 +35,6 @@ _RARE = 0.02  # a word in at most this share of the questions tells which proble
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _RESULT = re.compile(rf"(?:=|>>)[ \\$]*({_NUMBER.pattern})")
 _WORD = re.compile(r"[^\W\d_]{3,}")
-_NUMBERING = re.compile(r"\W*(?:step \d+|\d+[.)](?= ))|", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -126,23 +126,30 @@ class WrongSteps:
         return None if phrase in place.solution.steps else phrase
 
     def early_answer(self, place: Place) -> str | None:
-        """The result of the step before as the answer, or the end of a proof, while there is still work to do."""
+        """The result of the step before as the answer, or the solution's own ending, while there is work to do."""
         solution = place.solution
-        if place.is_answer:
+        if place.is_answer or solution.answer is None:
             return None
-        if not place.index or not (results := _RESULT.findall(solution.steps[place.index - 1])):
+        if not (_RESULT.search(solution.text) or _NUMBER.search(solution.answer)):
             return self._early_ending(place)
-        step = f"Answer: {results[-1]}"
+        before = _unnumbered(solution.steps[place.index - 1]) if place.index else ""
+        if not (results := _RESULT.findall(before) or _NUMBER.findall(before)):
+            return None
+        step = _answer_line(solution, results[-1])
         if (is_wrong := self._is_wrong(step, place)) is None:
-            is_wrong = bool(solution.is_correct) and not same_answer(results[-1], str(solution.answer))
+            is_wrong = has_right_answer(solution) and not same_answer(results[-1], solution.answer)
         return step if is_wrong else None
 
     def _early_ending(self, place: Place) -> str | None:
-        """One of the last steps of a solution with no results, such as a proof, if the exact labeller rejects it."""
-        solution = place.solution
-        if solution.answer is None or _RESULT.search(solution.text):
-            return None
-        early = [step for step in solution.steps[place.index + 1 :][-_ENDING:] if self._is_wrong(step, place)]
+        """One of the last steps of a solution with no numbers, such as a proof, if the exact labeller rejects it.
+
+        Without one, it is the answer line in the solution's first half, where it can only be a guess.
+        """
+        steps = place.solution.steps
+        if self._is_wrong(steps[-1], place) is None:
+            is_stated = str(place.solution.answer).lower() in re.findall(r"\w+", " ".join(steps[: place.index]).lower())
+            return steps[-1] if 0 < place.index < (len(steps) - 1) / 2 and not is_stated else None
+        early = [step for step in steps[place.index + 1 :][-_ENDING:] if self._is_wrong(step, place)]
         return self._rng.choice(early) if early else None
 
     def _is_foreign(self, donor: Place, place: Place) -> bool:
@@ -177,6 +184,18 @@ def ending_in(solution: Solution, index: int, step: str) -> Solution:
     return Solution(solution.problem_id, solution.question, "\n".join(steps), steps, None, None, False)
 
 
+def has_right_answer(solution: Solution) -> bool:
+    """As the verifier says, or else the labeller."""
+    outcome = solution.outcome if isinstance(solution, LabelledSolution) else solution.is_correct
+    return solution.answer is not None and (outcome or 0) >= 0.5
+
+
+def _answer_line(solution: Solution, number: str) -> str:
+    """In the solution's own last words where they hold no other number, so that the wording gives nothing away."""
+    line, count = _NUMBER.subn(number, _unnumbered(solution.steps[-1]).lstrip(" :"))
+    return line if count == 1 and number in (extract_answer(line) or "") else f"Answer: {number}"
+
+
 def _places(solution: Solution) -> Iterator[Place]:
     error = solution.first_error if isinstance(solution, LabelledSolution) else None
     whole_steps = len(solution.steps) - solution.truncated
@@ -189,4 +208,4 @@ def _words(text: str) -> set[str]:
 
 
 def _unnumbered(step: str) -> str:
-    return _NUMBERING.sub("", step, count=1)
+    return NUMBERING.sub("", step, count=1)

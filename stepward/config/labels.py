@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from stepward.config.values import Count, NonNegative, Probability, Whole
+from stepward.config.values import Count, NonNegative, Probability, Whole, new_default
 
 
 @dataclass
@@ -27,21 +27,21 @@ class LabelConfig:
     """People's labels, on whose solutions the labeller is also run, to measure its agreement with them."""
     reference_limit: Count | None = 200
     """Most solutions of label.reference to label, drawn at random."""
-    rollout: Literal["soft", "hard", "search"] = "soft"
-    """A rollout label: the share that succeed, whether any does, or a binary search for the first error."""
+    rollout: Literal["soft", "hard", "search"] = new_default("search", before="soft")
+    """A rollout label: the share that succeed, whether any does, or a binary search for the first error, for PPO."""
     num_rollouts: Whole = 4
     """Continuations sampled from each step. With 0, a wrong solution has a label on its last step alone."""
     off_topic: NonNegative = 0.8
     """Synthetic negatives per solution that end in a step from another problem."""
-    changed_number: NonNegative = 0.15
+    changed_number: NonNegative = new_default(0.5, before=0.15)
     """Synthetic negatives per solution that end in its own step with a number changed."""
     repeated: NonNegative = 0.25
     """Synthetic negatives per solution that end in an earlier step, said again."""
     empty: NonNegative = 0.05
     """Synthetic negatives per solution that end in a phrase with no content."""
-    early_answer: NonNegative = 0.0
+    early_answer: NonNegative = new_default(0.5, before=0.0)
     """Synthetic negatives per solution that answer, or end a proof, before the work is done."""
-    wrong_operation: NonNegative = 0.0
+    wrong_operation: NonNegative = new_default(0.3, before=0.0)
     """Synthetic negatives per solution that exchange an operation of a right one, and work through to the answer."""
     bare_answers: Probability = 0.1
     """Share of solutions that also give a synthetic negative: their answer with no steps before it."""

@@ -26,9 +26,9 @@ def incidental(default: Any) -> Any:
 
 
 def new_default(default: Any, *, before: Any) -> Any:
-    """The default of a setting that new runs get, where releases without the setting behaved as `before` does.
+    """The default of a setting that new runs get, where earlier releases behaved as `before` does.
 
-    A run that such a release stored keeps `before`, unless a flag or a config file names the setting.
+    A stored run keeps its value, or `before` if it has none, unless a flag or a config file names the setting.
     """
     return field(default=default, metadata={"before": before})
 

@@ -34,7 +34,12 @@ class Configs:
 
 
 def _run_of_an_earlier_release(folder: Path) -> Path | None:
-    """A stage in a sweep's store from before a default changed. The sweep keeps its behaviour, as a run does."""
-    keys = earlier_defaults().keys()
-    stored = sorted(folder.glob("store/*/config.yaml"), key=lambda path: path.stat().st_mtime)
-    return next((path.parent for path in stored[:_OLDEST] if keys - flatten(read_settings(path)).keys()), None)
+    """A stage in a sweep's store from before a default changed. The sweep keeps its behaviour, as a run does.
+
+    It is the stage with the most earlier defaults, so that what one cell set does not spread to the others.
+    """
+    earlier = earlier_defaults()
+    oldest = sorted(folder.glob("store/*/config.yaml"), key=lambda path: path.stat().st_mtime)[:_OLDEST]
+    stored = {path.parent: flatten(read_settings(path)) for path in oldest}
+    released = [stage for stage, settings in stored.items() if earlier.keys() - settings.keys()]
+    return max(released, key=lambda stage: sum(stored[stage].get(k, v) == v for k, v in earlier.items()), default=None)

@@ -96,6 +96,7 @@ def test_a_final_adapter_loads_with_plain_peft_and_can_start_another_run(run_dir
         if "lora_B" in name
     )
     labelled = [row for row in lines(folder / "labels.jsonl") if row["labeller"] == "rollout"]
+    labelled = [row for row in labelled if row["labels"][0] is not None]
     assert sum(row["labels"][0] == row["is_correct"] for row in labelled) > 0.9 * len(labelled)  # one step decides
 
     again = ["--model.model_name_or_path", folder / "ppo/final", "--warmup.source", "none", "--run_dir", "again"]

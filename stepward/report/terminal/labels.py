@@ -19,6 +19,7 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
     for key, title in _PARTS.items():
         if any(result.get(key, {}).values()):
             yield figures(f"  {title}", _plain(result[key]))
+    yield from (f"Warning: {warning}" for warning in result.get("warnings", ()))
     for other, measures in result.get("agreement", {}).items():
         rows = [
             [title, percent(own["rate"]), percent(own["chance"]), figure(own["kappa"]), str(own["count"])]
@@ -34,4 +35,4 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
 
 
 def _plain(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if not isinstance(value, Mapping)}
+    return {name: value for name, value in values.items() if not isinstance(value, Mapping | list)}

@@ -5,10 +5,12 @@ from sklearn.metrics import cohen_kappa_score
 
 from rewards.labellers.agreement import agreement, cohen_kappa, consensus
 from rewards.labellers.exact import exact_labels
-from rewards.labellers.outcome import outcome_labels
+from rewards.labellers.label_warnings import count_unsolved, label_warnings
+from rewards.labellers.outcome import outcome_labels, without_unsolved
 from rewards.labellers.rollout import rollout_labels
 from rewards.negatives.synthetic import bare_answer_negatives
 from stepward.config import FormatConfig
+from stepward.config.labels import LabelConfig
 from stepward.generation.generator import Sample
 from stepward.models.engine.sampling import Completion, Decoding
 from stepward.records import Problem
@@ -75,7 +77,7 @@ def test_rollout_labels_are_chances_of_success_and_shared_steps_are_rolled_out_o
         solution("a\nAnswer: 1", "no gold"),
     ]
     problems = {"q": Problem("1", "q", "1"), "no gold": Problem("2", "no gold")}
-    labelled, tokens = rollout_labels(solutions, problems, generator, 4, Decoding(), seed=0)
+    labelled, tokens = rollout_labels(solutions, problems, generator, 4, Decoding(), 0, "soft")
     assert [s.labels for s in labelled] == [(0.75, 0, 0), (0.75, 1, 1), (0.75, None), (), (None, None)]
     assert (len(generator.asked), tokens) == (3, 24)
 
@@ -112,8 +114,34 @@ def test_a_step_is_not_blamed_when_no_rollout_had_room_to_finish(estimate, label
         def solve(self, tasks, n, *_):
             return [[Sample(solution("so", gold="1", truncated=True), (), Completion((5,), (0.0,), False))] * n]
 
-    [labelled], _ = rollout_labels([solution("a\nAnswer: 0", gold="1")], PROBLEMS, Cut({}), 4, Decoding(), 0, estimate)
+    solutions = [solution("a\nAnswer: 0", gold="1"), solution("Answer: 1", gold="1")]
+    [labelled, _], _ = rollout_labels(solutions, PROBLEMS, Cut({}), 4, Decoding(), 0, estimate)
     assert labelled.labels == labels
+
+
+@pytest.mark.parametrize("estimate", ["soft", "hard", "search"])
+@pytest.mark.parametrize(("from_start", "from_other"), [(0, 0), (1, 0), (0, 1)])
+def test_a_step_is_blamed_only_on_a_problem_that_is_solved_somehow(estimate, from_start, from_other):
+    generator = Scripted({"": from_start, "a\n": 0, "b\n": from_other})
+    solutions = [solution(f"{step}\nAnswer: 0", gold="1") for step in "ab"]
+    labelled, _ = rollout_labels(solutions, PROBLEMS, generator, 4, Decoding(), 0, estimate)
+    assert labelled[0].first_error == (0 if from_start or from_other else None)
+    assert [s.outcome for s in labelled] == [0, 0] and ("" in generator.asked) != from_other
+    assert count_unsolved(labelled) == (not from_start and not from_other)
+
+
+def test_outcome_labels_need_a_right_solution_to_the_same_problem():
+    given = [solution(f"a\nAnswer: {answer}", question, "1") for question, answer in ("p0", "p1", "q0", "q2")]
+    labelled = without_unsolved(list(map(outcome_labels, given)))
+    assert [s.labels for s in labelled] == [(0, 0), (1, 1), (None, None), (None, None)]
+    assert [s.outcome for s in labelled] == [0, 1, 0, 0]
+
+
+def test_unsolved_problems_and_negatives_that_could_not_be_made_are_named():
+    labelled = [marked(1, 0)] * 20
+    assert not list(label_warnings(LabelConfig(), labelled, {"early_answer": 10, "empty": 1}, unsolved=0))
+    unsolved, missing = label_warnings(LabelConfig(), labelled, {"early_answer": 10, "wrong_operation": 0}, unsolved=1)
+    assert "1 of 1 problems" in unsolved and "label.wrong_operation asks for 6" in missing
 
 
 def marked(*labels, by="teacher", outcome=None):

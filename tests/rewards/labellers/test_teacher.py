@@ -100,6 +100,14 @@ def test_verdicts_ask_for_the_answer_alone(server, run):
     assert all("lines" not in c.body["response_format"]["json_schema"]["schema"]["properties"] for c in server.calls)
 
 
+def test_a_reply_in_blocks_is_read_and_paid_for_once(server, run):
+    text = json.dumps(verdicts(FOUR.steps))
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "Let me see."}]}
+    server.script = lambda _: chat([thinking, {"type": "text", "text": text[:9]}, {"type": "text", "text": text[9:]}])
+    [labelled], _ = teacher_labels(run(), [FOUR])
+    assert (labelled.labels, len(server.calls), len(cached(run()))) == (LABELS, 1, 1)
+
+
 def changed(**first_line):
     good = verdicts(FOUR.steps)
     return good | {"lines": [good["lines"][0] | first_line, *good["lines"][1:]]}
@@ -114,6 +122,8 @@ FAULTS = {
     "no verdict on the answer": (chat({"lines": verdicts(FOUR.steps)["lines"]}), "malformed reply"),
     "prose": (chat("All four are right."), "malformed reply"),
     "a list": (chat("[true, true, true, true]"), "malformed reply"),
+    "no text block": (chat([{"type": "thinking", "text": json.dumps(verdicts(FOUR.steps))}]), "malformed reply"),
+    "a block that refuses": (chat([{"type": "refusal", "refusal": "No."}]), "refusal"),
     "null content": (chat(None), "malformed reply"),
     "refusal": (chat(verdicts(FOUR.steps), refusal="I cannot help."), "refusal"),
     "filter": (chat(verdicts(FOUR.steps), "content_filter"), "refusal"),

@@ -4,7 +4,7 @@ from statistics import fmean
 import pytest
 
 from rewards.labellers.exact import exact_labels
-from rewards.negatives.synthetic import synthetic_negatives, with_step
+from rewards.negatives.synthetic import synthetic_negatives, with_only, with_step
 from rewards.negatives.word_swaps import word_swaps
 from rewards.negatives.wrong_steps import EMPTY_PHRASES
 from stepward.config import ChainsConfig, LogicConfig
@@ -13,11 +13,9 @@ from stepward.data.generated.chains import chain_problems
 from stepward.data.generated.logic.problems import logic_problems
 from tests.parts import solution
 
-NONE = dict.fromkeys(("off_topic", "changed_number", "repeated", "empty", "bare_answers"), 0)
-
 
 def only(kind, solutions, share=50):
-    return synthetic_negatives(solutions, LabelConfig(**NONE | {kind: share}), seed=0)
+    return synthetic_negatives(solutions, with_only(kind, share), seed=0)
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +26,8 @@ def chains():
 
 def test_each_kind_comes_in_its_share_and_the_seed_decides_which(chains):
     made = synthetic_negatives(chains, LabelConfig(), seed=1)
-    counts = {"off_topic": 800, "changed_number": 150, "repeated": 250, "empty": 50, "bare_answer": 100}
+    counts = {"off_topic": 800, "changed_number": 500, "repeated": 250, "empty": 50, "bare_answer": 100}
+    counts |= {"early_answer": 500, "wrong_operation": 300}
     assert Counter(s.made for s in made) == counts
     assert (
         made == synthetic_negatives(chains, LabelConfig(), seed=1) != synthetic_negatives(chains, LabelConfig(), seed=2)
@@ -82,6 +81,16 @@ def test_an_early_answer_is_made_only_where_it_is_surely_wrong():
     assert only("early_answer", [solution(text, gold="30"), solution(text, gold=None)]) == []
 
 
+@pytest.mark.parametrize("judge", ["verifier", "teacher"])
+def test_an_early_answer_in_prose_is_worded_as_the_real_one(judge):
+    steps = ("Step 1: A yard has 3 feet.", "Step 2: So 2 yards are 6 feet.", "That is 72 inches.", "It is \\boxed{72}.")
+    source = solution("\n".join(steps), gold="72" if judge == "verifier" else None).labelled([1] * 4, 1, "teacher")
+    assert {s.steps for s in only("early_answer", [source])} == {
+        (steps[0], "It is \\boxed{3}."),
+        (*steps[:2], "It is \\boxed{6}."),
+    }
+
+
 def test_a_low_chance_of_success_is_no_error_but_none_at_all_is():
     hard = solution("a\nb\nc\nd").labelled([0.25, 0.25, 0, 0], 0, "rollout")
     assert sorted(len(s.steps) for s in only("empty", [hard])) == [1, 2, 3]
@@ -101,7 +110,7 @@ def test_unchecked_negatives_ask_no_labeller_and_are_still_wrong(chains, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr("rewards.negatives.wrong_steps.check_step", None)
         patch.setattr("rewards.labellers.exact.ExactLabeller.label", None)
-        made = synthetic_negatives(by_outcome, LabelConfig(early_answer=0.5, check_negatives=False), seed=0)
+        made = synthetic_negatives(by_outcome, LabelConfig(wrong_operation=0, check_negatives=False), seed=0)
     assert len({s.made for s in made}) == 6
     assert fmean(exact_labels(s).labels[-1] for s in made) < 0.01
 
@@ -120,7 +129,7 @@ def test_a_word_is_exchanged_only_for_one_that_the_question_has_between_the_same
 def test_a_changed_word_makes_the_first_error_of_a_proof(is_checked, fewest, most_right):
     problems = logic_problems(LogicConfig(count=200), seed=0)
     proofs = [solution(p.solution, p.question, p.answer) for p in problems]
-    made = synthetic_negatives(proofs, LabelConfig(**NONE, changed_word=50, check_negatives=is_checked), seed=0)
+    made = synthetic_negatives(proofs, with_only("changed_word", 50, is_checked), seed=0)
     assert len(made) > fewest
     assert fmean(exact_labels(s).first_error != len(s.steps) - 1 for s in made) <= most_right
 
@@ -139,5 +148,5 @@ def test_a_proof_is_ended_early_only_where_the_exact_labeller_rejects_that():
     made = only("early_answer", proofs)
     assert {s.steps[-1] for s in made} == {"Ada is loud.", "Answer: True"}
     assert all(exact_labels(s).first_error == len(s.steps) - 1 for s in made)
-    unchecked = synthetic_negatives(proofs, LabelConfig(early_answer=1, check_negatives=False), seed=0)
-    assert "early_answer" not in {s.made for s in unchecked}
+    unchecked = synthetic_negatives(proofs, with_only("early_answer", 50, check_negatives=False), seed=0)
+    assert {s.steps for s in unchecked} == {(*steps[:done], "Answer: True") for done in (1, 2)}

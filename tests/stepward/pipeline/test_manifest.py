@@ -88,6 +88,16 @@ def test_a_stored_run_keeps_its_behaviour_when_a_default_changes(begun, monkeypa
         assert load_config("tiny", flags, folder) == config
 
 
+def test_a_stored_run_keeps_its_labels_where_a_new_run_gets_those_that_win(tmp_path):
+    earlier = {"rollout": "soft", "changed_number": 0.15, "early_answer": 0.0, "wrong_operation": 0.0}
+    save_config(
+        load_config("tiny", [f"--label.{key}={value}" for key, value in earlier.items()]), tmp_path / "config.yaml"
+    )
+    stored, new = (vars(load_config("tiny", [], folder).label) for folder in (tmp_path, tmp_path / "new"))
+    assert {key: stored[key] for key in earlier} == earlier
+    assert [new[key] for key in earlier] == ["search", 0.5, 0.5, 0.3]
+
+
 def test_the_released_demo_is_up_to_date_under_the_packaged_config(shared, tmp_path):
     folder = unpacked(shared, "finished", tmp_path)
     manifest = Manifest(Run(load_config("tiny", ["--seed", "4177"], folder), folder))
