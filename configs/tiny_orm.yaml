@@ -1,4 +1,4 @@
-# tiny with the ORM's score alone as its reward, at the lambda and learning rate that sweeps/tuning.yaml finds best.
+# tiny with the ORM's score alone as its reward, at the lambda and learning rate that did best on validation problems.
 extends: tiny
 
 reward:

@@ -3,8 +3,6 @@
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from scripts.result_files import RESULTS, runs, summary
 from stepward.report.plots import Line, Panel
 from stepward.report.terminal.selection import curves
@@ -15,17 +13,14 @@ STRATEGIES = ("majority", "prm", "beam", "dvts", "mcts")
 
 
 def table(name: str, columns: list[str]) -> list[list[str]]:
-    """Means over the seeds. A column is named like "n = 4"."""
-    budgets = [int(column.removeprefix("n = ")) for column in columns]
-    rows = [["Config", "Strategy", *columns]]
-    for config, seeds in _configs(name).items():
-        for strategy in STRATEGIES:
-            means = _means(seeds, strategy)
-            cells = [f"{means[n]['accuracy']:.1%}, {means[n]['tokens']:,.0f} tokens" for n in budgets]
-            rows.append([f"`{config}`", f"`{strategy}`", *cells])
-        leads = [[lead_at_equal_tokens(own["mcts"], own["beam"], n) for own in seeds] for n in budgets]
-        rows.append([f"`{config}`", "`mcts` over `beam` at equal tokens", *map(_each_seed, leads)])
-    return rows
+    """Means over the seeds, at the largest budget. A column names a strategy."""
+
+    def cell(seeds: list[dict[str, Curve]], strategy: str) -> str:
+        *_, largest = _means(seeds, strategy).values()
+        return "{accuracy:.1%}, {tokens:,.0f}".format_map(largest)
+
+    rows = [[f"`{config}`", *(cell(seeds, column) for column in columns)] for config, seeds in _configs(name).items()]
+    return [["Config", *(f"`{column}`" for column in columns)], *rows]
 
 
 def panels(name: str) -> list[Panel]:
@@ -45,18 +40,6 @@ def panels(name: str) -> list[Panel]:
     ]
 
 
-def lead_at_equal_tokens(curve: Curve, other: Curve, n: int) -> float | None:
-    """The lead in accuracy at n over the other curve, which is interpolated in log tokens.
-
-    With fewer tokens than the other ever takes, it is the lead over its cheapest point. With more, it is None.
-    """
-    (row,) = (row for row in curve if row["n"] == n)
-    tokens, accuracies = zip(*sorted((own["tokens"], own["accuracy"]) for own in other), strict=True)
-    if row["tokens"] > tokens[-1]:
-        return None
-    return float(row["accuracy"] - np.interp(np.log(row["tokens"]), np.log(tokens), accuracies))
-
-
 def _configs(name: str) -> dict[str, list[dict[str, Curve]]]:
     configs = sorted(folder.name for folder in (RESULTS / name).iterdir())
     return {config: [curves(summary(run)["selection"]) for run in runs(name, config)] for config in configs}
@@ -64,9 +47,5 @@ def _configs(name: str) -> dict[str, list[dict[str, Curve]]]:
 
 def _means(seeds: list[dict[str, Curve]], strategy: str) -> dict[int, dict[str, float]]:
     """A strategy's mean accuracy and tokens over the seeds, by n."""
-    by_budget = [{row["n"]: row for row in own[strategy]} for own in seeds]
+    by_budget = [{row["n"]: row for row in seed[strategy]} for seed in seeds]
     return {n: {key: fmean(rows[n][key] for rows in by_budget) for key in ("accuracy", "tokens")} for n in by_budget[0]}
-
-
-def _each_seed(leads: list[float | None]) -> str:
-    return ", ".join("–" if lead is None else f"{100 * lead:+.1f}" for lead in leads)

@@ -1,7 +1,7 @@
 """Keep the small results of sweeps and runs in results/, and write the manual's tables and plots from them.
 
 python scripts/write_results.py runs/rollout rollout  # copies each finished run's summary and curves first
-python scripts/write_results.py runs/logic logic  # the same for one run, whose table is of its test-time strategies
+python scripts/write_results.py runs/word_problems word_problems  # the same for one run's test-time strategies
 python scripts/write_results.py runs/other logic_rewards checker  # one run as an arm, finished or not
 python scripts/write_results.py
 
@@ -28,7 +28,8 @@ def page() -> str:
 
 def _table(kind: str, name: str, columns: str) -> str:
     header, *rows = (gain_tables if kind == "gains" else _writer(name)).table(name, columns.split(", "))
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+    first, *others = (f"| {' | '.join(row)} |\n" for row in [header, *rows])
+    return "".join([first, "|---" * len(header) + "|\n", *others])
 
 
 def _writer(name: str) -> ModuleType:

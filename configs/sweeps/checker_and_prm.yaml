@@ -1,5 +1,6 @@
 # Does a PRM add to the checker where there are no exact labels? Both arms have the checker's tuned lambda and rate.
 settings:
+  label.wrong_operation: 0  # as in the runs of docs/results.md
   reward: {orm_weight: 0, checker_weight: 1}
   ppo: {lam: 1, learning_rate: 3.0e-4}
   evaluate.models: [prm]

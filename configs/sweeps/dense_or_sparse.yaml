@@ -1,4 +1,4 @@
-# The default reward beside the ORM alone, each as tuning.yaml finds it best.
+# The default reward beside the ORM alone, each with its tuned lambda and learning rate.
 config: tiny
 cells:
   - {name: PRM + ORM}

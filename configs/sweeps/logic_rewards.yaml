@@ -1,6 +1,7 @@
 # Rewards for SmolLM2-135M on logic, with equal episodes. The seeds share their SFT and their reward models.
 config: logic
 settings:
+  label: {changed_number: 0.15, early_answer: 0, wrong_operation: 0}  # as in the runs of docs/results.md
   data.test: data/prontoqa/dev.jsonl
 cells:
   - {name: PRM + ORM}

@@ -1,6 +1,8 @@
 # How soon does PRM + ORM reach the accuracy at which the verifier alone ends, on chains of 12 operations?
-# long_tuning.yaml chose the lambda and the learning rate of each. short.yaml asks the same of short chains.
+# Each has the lambda (0.8 or 1) and the learning rate (1e-4 or 3e-4) that did best on another seed and split.
 config: tiny_long
+settings:
+  label.wrong_operation: 0  # as in the runs of docs/results.md
 baseline: 12 operations by checker
 cells:
   - {name: 12 operations}

@@ -1,6 +1,7 @@
 # padding.yaml with the labels of tiny_rollout.
 config: tiny_padded
 settings:
+  label.wrong_operation: 0  # as in the runs of docs/results.md
   label: {labeller: rollout, rollout: search, check_negatives: false, changed_number: 0.5}
   prm.max_steps: 2700
   ppo.stop_on: [reward_up_accuracy_down]

@@ -1,5 +1,7 @@
 # What each part of the reward adds. A reward that comes only at the end needs a lambda near 1.
 config: tiny
+settings:
+  label: {changed_number: 0.15, early_answer: 0, wrong_operation: 0}  # as in the runs of docs/results.md
 cells:
   - {name: PRM + ORM}
   - {name: PRM + ORM / 4, reward.orm_weight: 0.25}
