@@ -66,6 +66,7 @@ def ours(_: Workload) -> dict[str, Any]:
     from rl import PPOConfig, PPOTrainer, Reward, RewardConfig
     from rl.learning.advantages import compute_advantages
     from rl.masked import no_reduce
+    from rl.rollouts.batch import Batch
     from stepward.generation.generator import Sample
     from stepward.models.engine.sampling import Completion
 
@@ -95,8 +96,8 @@ def ours(_: Workload) -> dict[str, Any]:
         trainer.model.critic.backbone.load_state_dict(critic.base_model.state_dict())
         trainer.model.critic.head.weight.data.copy_(critic.score.weight)
         trainer.model.critic.head.bias.requires_grad_(False)  # TRL's head has none
-        advantages = compute_advantages(trainer.score(samples, 0), config, no_reduce).advantages
-        with patch.object(trainer, "roll_out", lambda _: samples):
+        advantages = compute_advantages(trainer.score(Batch(samples, samples), 0), config, no_reduce).advantages
+        with patch.object(trainer, "roll_out", lambda _: Batch(samples, samples)):
             trainer.train()
     logs = trainer.state.log_history[0]
     names = ("policy/loss", "value/loss", "policy/clip_fraction", "value/clip_fraction")

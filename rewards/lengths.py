@@ -50,7 +50,7 @@ def score_what_fits(
         _warn(scorer, [solution for solution, fit in zip(solutions, fits, strict=True) if not fit], len(solutions))
     texts = list(compress(questions, fits)), list(compress(steps, fits))
     scores: Iterator[Any] = iter(scorer.score(*texts, desc) if desc else scorer.score(*texts))
-    lowest = [[0.0] * len(own) if scorer.kind == "prm" else 0.0 for own in steps]
+    lowest = [[0.0] * len(solution.steps) if scorer.kind == "prm" else 0.0 for solution in solutions]
     return [next(scores) if fit else zero for fit, zero in zip(fits, lowest, strict=True)], [not fit for fit in fits]
 
 

@@ -23,8 +23,8 @@ def named_prm(name: str | Path, config: Config) -> PRM:
 
 def find_model(config: Config, folder: Path, kind: str) -> str | None:
     """The name of a run's PRM or ORM, or None if its config names none and none has been trained."""
-    own = str((folder / kind).resolve()) if any((folder / kind).glob("[!.]*")) else None
-    return getattr(config, kind).trained or own
+    saved = str((folder / kind).resolve()) if any((folder / kind).glob("[!.]*")) else None
+    return getattr(config, kind).trained or saved
 
 
 def check_trained(run: Run) -> None:

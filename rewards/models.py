@@ -115,8 +115,8 @@ class RewardModel(ABC):
     def probabilities(self, solutions: Sequence[Passes], desc: str | None = None) -> list[list[float]]:
         """For each solution, the calibrated score at each place read."""
         rows = iter(self.log_odds(list(chain(*solutions)), desc))
-        own = (chain(*islice(rows, len(passes))) for passes in solutions)
-        return [expit([self.scoring.calibration(value) for value in values]).tolist() for values in own]
+        log_odds = (chain(*islice(rows, len(passes))) for passes in solutions)
+        return [expit([self.scoring.calibration(value) for value in values]).tolist() for values in log_odds]
 
     def _score_or_raise(self, questions: Sequence[str], solutions: Solutions, desc: str | None) -> list[list[float]]:
         if isinstance(questions, str) or any(isinstance(steps, str) for steps in solutions):

@@ -11,10 +11,9 @@ from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
 from rl.monitoring.alarms import Alarm, alarm
 from rl.monitoring.evaluation import PolicyAnswers, examples, outcome, verdict_rows
-from rl.monitoring.metrics import log_alarm
+from rl.monitoring.logs import log_alarm
 from rl.monitoring.probe import reasoning_premium, starting_samples
 from rl.reward.mix import Reward
-from rl.reward.refresh import Refresher
 from rl.rollouts.schedule import BatchSchedule
 from rl.trainer import PPOTrainer
 from stepward.errors import InputError
@@ -54,7 +53,7 @@ def check(run: Run) -> None:
 def ppo(run: Run) -> dict[str, Any]:
     folder, trainer, problems = run.output("ppo"), build_trainer(run), run.problems.test
     is_main, exact = trainer.is_world_process_zero(), trainer.exact
-    main, more = _TestSet(run.config.data.test, problems), [_TestSet(*own) for own in run.problems.more_tests.items()]
+    main, more = _TestSet(run.config.data.test, problems), [_TestSet(*test) for test in run.problems.more_tests.items()]
     tests = list(dict.fromkeys([main, *more]))  # data.more_tests may name data.test again
     if is_main:
         trainer.add_callback(Trackers(run.config))
@@ -73,16 +72,18 @@ def ppo(run: Run) -> dict[str, Any]:
         updates, last = len(trainer.updates), _test_answers(trainer, tests, "last")
         best_update = trainer.load_best()
         after = last if best_update == updates else _test_answers(trainer, tests, "after")
-        answers = {own: {"before": before[own], "after": after[own], "last": last[own]} for own in tests}
+        answers = {test: {"before": before[test], "after": after[test], "last": last[test]} for test in tests}
         trainer.save_model(folder / "final")
         with trainer.reward_models.in_use():
             run.write("ppo/examples.jsonl", examples(problems, before[main], after[main], trainer.reward.prm))
         run.write("ppo/verdicts.jsonl", verdict_rows(problems, answers[main], exact))
         if more:
-            rows = ({"source": own.source} | r for own in more for r in verdict_rows(own.problems, answers[own], exact))
+            rows = (
+                {"source": test.source} | r for test in more for r in verdict_rows(test.problems, answers[test], exact)
+            )
             run.write("ppo/more_verdicts.jsonl", rows)
 
-        outcomes = {own: outcome(own.problems, answers[own], exact) for own in tests}
+        outcomes = {test: outcome(test.problems, answers[test], exact) for test in tests}
         alarms = [*early, *trainer.alarms]
         if tracker is not None:
             tracker.summary.update({f"test/{when}": outcomes[main][when]["accuracy"] for when in answers[main]})
@@ -98,7 +99,7 @@ def ppo(run: Run) -> dict[str, Any]:
             "zero_stage": trainer.zero_stage,
             "held_share": trainer.held_share,
             **outcomes[main],
-            "more_tests": {own.source: outcomes[own] for own in more},
+            "more_tests": {test.source: outcomes[test] for test in more},
             "reward_probe": probe,
             "alarms": [raised.name for raised in alarms],
             "alarm_details": list(map(asdict, alarms)),
@@ -128,7 +129,6 @@ def build_trainer(run: Run) -> PPOTrainer:
         sampling=config.sampling,
         precision=config.precision,
         seed=run.seed("ppo"),
-        refresher=Refresher(run, scorers) if config.ppo.refresh_steps else None,
         verifier=run.verifier,
         exact=ExactLabeller.of(run),
         model_revision=revision,
@@ -137,8 +137,8 @@ def build_trainer(run: Run) -> PPOTrainer:
 
 def _test_answers(trainer: PPOTrainer, tests: Sequence[_TestSet], when: str) -> dict[_TestSet, PolicyAnswers]:
     return {
-        own: PolicyAnswers.of(trainer, own.problems, f"{when}, more tests" if at else when)
-        for at, own in enumerate(tests)
+        test: PolicyAnswers.of(trainer.sampler, test.problems, f"{when}, more tests" if at else when, trainer.updates)
+        for at, test in enumerate(tests)
     }
 
 
@@ -150,9 +150,14 @@ def _functions(run: Run) -> dict[str, Any]:
 def _probe_reward(run: Run, trainer: PPOTrainer) -> dict[str, float] | None:
     if not run.config.reward.reward_models():
         return None
-    groups = starting_samples(run.problems.validation[: run.config.ppo.probe_limit], trainer, run.seed("probe"))
+    groups = starting_samples(
+        run.problems.validation[: run.config.ppo.probe_limit],
+        trainer.sampler,
+        run.config.ppo.num_generations,
+        run.seed("probe"),
+    )
     with trainer.reward_models.in_use():
-        probe = reasoning_premium(groups, trainer)
+        probe = reasoning_premium(groups, trainer.sampler, trainer.reward, trainer.config, trainer.processing_class)
     if probe is not None:
         logger.info("ppo: a sampled solution earns %(sampled).3f and a bare answer %(bare_answer).3f.", probe)
     return probe

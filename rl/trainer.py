@@ -14,7 +14,7 @@ import copy
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,27 +32,27 @@ from rl.learning.arguments import training_arguments
 from rl.learning.checkpoints import load_weights, save_critic
 from rl.learning.experience import Experience, Rollouts, predict
 from rl.learning.frozen import FrozenModels
-from rl.learning.losses import loss_denominator, ppo_loss
+from rl.learning.losses import LossSums, loss_denominator, ppo_loss
 from rl.learning.optimizer import ppo_optimizer
-from rl.monitoring.alarms import Alarm
-from rl.monitoring.metrics import MetricsLogger
+from rl.monitoring.alarms import Alarm, new_alarms
+from rl.monitoring.logs import MetricsLogger, log_alarm
 from rl.monitoring.monitor import TrainingMonitor
-from rl.monitoring.validation import proof_metrics, validation_metrics
+from rl.monitoring.validation import validation_metrics
 from rl.reward.kl_control import next_kl_coef
 from rl.reward.mix import Reward
-from rl.reward.refresh import Refresher
 from rl.reward.token_rewards import reward_parts, step_ends
-from rl.rollouts.filtered import filter_groups
+from rl.rollouts.batch import Batch, RolloutContext
+from rl.rollouts.registry import ROLLOUTS
+from rl.rollouts.sampler import PolicySampler
 from rl.rollouts.schedule import BatchSchedule
 from stepward.config import FormatConfig, PPOConfig, SamplingConfig
 from stepward.config.values import Precision
 from stepward.errors import InputError
 from stepward.generation.backends import find_backend
-from stepward.generation.generator import Sample
 from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.models.engine.sampling import Decoding
 from stepward.models.trainable import restrict_training
-from stepward.records import Problem, Solution
+from stepward.records import Problem
 from stepward.runtime.devices import all_reduce_max, compute_dtype, distributed_state, release_freed_memory
 from stepward.runtime.seeds import derive_seed
 from stepward.runtime.signals import Stopped, stops_deferred
@@ -61,7 +61,6 @@ from stepward.runtime.zero import held_share, uses_deepspeed
 from stepward.training.checkpoints import STATE, checkpoint_at
 from stepward.training.common import show_progress
 from stepward.training.trainer import ResumableTrainer
-from stepward.utils.stats import accuracy_interval
 from stepward.verifiers import Verifier, VerifierFunction, load_verifier, require_verdicts
 
 logger = logging.getLogger(__name__)
@@ -92,25 +91,22 @@ class PPOTrainer(ResumableTrainer):
         sampling: SamplingConfig | None = None,
         precision: Precision = "auto",
         seed: int = 0,
-        refresher: Refresher | None = None,
         verifier: str | Verifier | VerifierFunction = "math",
         exact: ExactLabeller = BUILT_IN,
         model_revision: str | None = None,
     ) -> None:
         if isinstance(model, PeftModel):
             raise InputError("The model already has an adapter. Pass `model.merge_and_unload()` instead.")
-        if config.refresh_steps and refresher is None:
-            raise InputError("ppo.refresh_steps needs a run's labeller. Use `stepward ppo`, or leave it unset.")
         verifier = load_verifier(verifier)
         if config.filter_groups:
             require_verdicts(verifier, train_dataset, "ppo.filter_groups")
         sampling, dtype = sampling or SamplingConfig(), compute_dtype(precision)
         config = with_scale(config, reward.has_step_rewards)
-        self.config, self.reward, self.refresher, self.exact = config, reward, refresher, exact
+        self.config, self.reward, self.exact = config, reward, exact
         eval_seed = derive_seed(seed, "accuracy")
         seed = seed if config.seed is None else derive_seed(seed, "ppo.seed", config.seed) % 2**32
         self.schedule = BatchSchedule(config, train_dataset, distributed_state().num_processes, seed)
-        self.decoding = Decoding(config.temperature or sampling.temperature)
+        decoding = Decoding(config.temperature or sampling.temperature)
         set_seed(seed)
         model = model.to(distributed_state().device)
         if uses_deepspeed():  # which would cast the policy later, and so make it differ from the reference
@@ -127,7 +123,7 @@ class PPOTrainer(ResumableTrainer):
             policy, processing_class, prompt_format or FormatConfig(), sampling, dtype, verifier, model_revision
         )
         super().__init__(
-            ActorCritic(policy, self.decoding.temperature, dtype, config),
+            ActorCritic(policy, decoding.temperature, dtype, config),
             training_arguments(self.schedule, Path(output_dir), dtype),
             eval_dataset=eval_dataset,
             processing_class=processing_class,
@@ -136,8 +132,12 @@ class PPOTrainer(ResumableTrainer):
         self._place_models()
         show_progress(self, "ppo", "reward/total", "accuracy", "policy/kl")
         self.held_share = 1.0  # the share of the policy's weights that this process holds when training starts
-        self.monitor = TrainingMonitor(self, self._all_reduce, eval_seed)
+        self.sampler = PolicySampler(self.generator, decoding, self.gathered_parameters, eval_seed)
+        self.monitor = TrainingMonitor(
+            self.sampler, self.schedule, eval_dataset, exact, self._all_reduce, Path(output_dir)
+        )
         self._running_update: Iterator[Tensor] = iter(())
+        self._row: dict[str, Any] = {}  # the metrics of the last update, until `Trainer` logs them
 
     @property
     def updates(self) -> list[dict[str, Any]]:
@@ -150,73 +150,57 @@ class PPOTrainer(ResumableTrainer):
         return [Alarm(**raised) for row in self.updates for raised in row.get("alarms", ())]
 
     def ppo_update(self, model: nn.Module, update: int) -> Iterator[Tensor]:
-        """Sample, score, estimate advantages, learn and log. `Trainer` takes an optimiser step at each `yield`."""
-        if self.refresher is not None and self.schedule.refreshes_before(update):
-            episodes = self.config.refresh_episodes
-            with timed("refresh", episodes), self.sampling(), self.reward_models.in_use(modify=True):
-                self.refresher(self.generator, self.decoding, update)
-
-        with self._stoppable(update):
+        """Sample, score, estimate advantages, learn and measure. `Trainer` takes an optimiser step for each `yield`."""
+        with self._stoppable():
             start = self.monitor.measure_start() if update == 0 else {}
-            samples = self.roll_out(update)
-        rollouts = self.score(samples, update)
+            batch = self.roll_out(update)
+        rollouts = self.score(batch, update)
         experience = compute_advantages(rollouts, self.config, self._all_reduce)
 
-        critic_only = self.schedule.trains_critic_alone(update)
+        critic_only, loss_sums = self.schedule.trains_critic_alone(update), []
         for rows in self.schedule.minibatches(update):
-            yield self.learn(model, experience.select(rows), rollouts.kl_coef, critic_only)
+            loss, sums = self.learn(model, experience.select(rows), rollouts.kl_coef, critic_only)
+            loss_sums += sums
+            yield loss
 
-        self.monitor.measure_update(update, rollouts, experience, start)
+        self._row = start | self.monitor.measure_update(update, rollouts, experience, loss_sums)
 
     def training_step(self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
         update, step = divmod(self.state.global_step, self.schedule.steps_per_update)
         if step == 0:
             self._running_update = self.ppo_update(model, update)
-        return next(self._running_update)
+        if step + 1 < self.schedule.steps_per_update:
+            return next(self._running_update)
+        (loss,) = self._running_update  # the last minibatch, after which the update runs to its end
+        return loss
 
-    @contextmanager
-    def sampling(self) -> Iterator[None]:
-        """Within the block the generator has the policy's present weights. Every process must enter."""
-        with self.gathered_parameters():
-            with timed("syncing"):
-                self.generator.sync_weights()
-            yield
+    def roll_out(self, update: int) -> Batch:
+        value_head = self.model.critic if self.model.critic.backbone is None else None
+        context = RolloutContext(self.sampler, self.schedule, update, self.args.process_index, value_head)
+        with self.sampler.synced():
+            return ROLLOUTS[self.config.rollout_method](context)
 
-    def roll_out(self, update: int) -> list[Sample]:
-        config, value_head = self.config, self.model.critic if self.model.critic.backbone is None else None
-
-        def batch(attempt: int) -> list[Sample]:
-            problems = self.schedule.problems(update, self.args.process_index, attempt)
-            seed = derive_seed(self.args.seed, update) + attempt
-            return self.generator.sample(problems, config.num_generations, self.decoding, seed, value_head)
-
-        with self.sampling():
-            if not config.filter_groups:
-                return batch(0)
-            kept, self.monitor.unfiltered = filter_groups(
-                map(batch, range(config.max_num_gen_batches)), config.num_generations
-            )
-            return kept
-
-    def score(self, samples: Sequence[Sample], update: int) -> Rollouts:
+    def score(self, batch: Batch, update: int) -> Rollouts:
         """Score the samples, and put the rewards on their tokens."""
-        config, solutions = self.config, [sample.solution for sample in samples]
+        config, samples = self.config, batch.samples
         with self.reward_models.in_use():
-            components = self.reward(solutions, self.schedule.progress(update), self._all_reduce)
+            components = self.reward([s.solution for s in samples], self.schedule.progress(update), self._all_reduce)
         with timed("predicting", len(samples)), self.gathered_parameters(), self._reference.in_use():
             predictions = predict(samples, self.model, self.reference, config, self.generator.has_own_weights)
         kl_coef, ends = next_kl_coef(self.updates, config), step_ends(samples, self.generator)
         parts = reward_parts(samples, components, ends, config, self.reward.config.length_penalty)
         parts["kl"] = -(0 if config.has_kl_in_loss else kl_coef) * predictions.kl
-        return Rollouts(samples, predictions, components, ends, parts, kl_coef)
+        return Rollouts(batch, predictions, components, ends, parts, kl_coef)
 
-    def learn(self, model: nn.Module, minibatch: Experience, kl_coef: float, critic_only: bool = False) -> Tensor:
+    def learn(
+        self, model: nn.Module, minibatch: Experience, kl_coef: float, critic_only: bool = False
+    ) -> tuple[Tensor, list[LossSums]]:
         """Accumulate the gradient of the minibatch's mean loss, over all processes."""
         config = self.config
         count = loss_denominator(minibatch.is_response, config.loss_type, self.response_length)
         # Gradients are averaged over the processes, so each divides by its fair share.
         denominator = self._all_reduce(count) / self.args.world_size
-        passes, loss = list(minibatch.passes(config)), denominator.new_zeros(())
+        passes, loss, loss_sums = list(minibatch.passes(config)), denominator.new_zeros(()), []
         # Under ZeRO all processes meet in every pass, so one with fewer adds passes that count for nothing.
         padding_passes = all_reduce_max(len(passes)) - len(passes) if self.is_deepspeed_enabled else 0
         model.train()
@@ -234,34 +218,17 @@ class PPOTrainer(ResumableTrainer):
                     self.accelerator.backward(summed / denominator * (number >= 0))
             if number >= 0:
                 loss += summed.detach() / denominator
-                self.monitor.loss_sums.append(sums)
+                loss_sums.append(sums)
         self.require_finite(self._all_reduce(loss).item())
-        return loss.to(self.args.device)
-
-    def sample_and_greedy(self, problems: Sequence[Problem], desc: str | None = None) -> list[list[Solution]]:
-        """The current policy's sampled solutions and its greedy ones, with one of each for every problem."""
-        with self.sampling():
-            both = self.generator.sample_and_greedy(problems, self.decoding, self.monitor.eval_seed, desc)
-        return [[sample.solution for sample in samples] for samples in both]
-
-    def accuracy(self, problems: Sequence[Problem]) -> dict[str, Any]:
-        """The accuracy on the problems that the verifier can judge, with its confidence interval."""
-        return accuracy_interval([bool(solution.is_correct) for solution in self.monitor.solve_judged(problems)[1]])
-
-    def validate(self) -> dict[str, float]:
-        """The metrics on `eval_dataset` that are logged with each checkpoint."""
-        problems, solutions = self.monitor.solve_judged(self.eval_dataset)
-        proofs = {f"validation/{name}": value for name, value in proof_metrics(solutions, self.exact).items()}
-        return validation_metrics(problems, solutions) | proofs
+        return loss.to(self.args.device), loss_sums
 
     def evaluate(self, eval_dataset: Sequence[Problem] | None = None, *_: Any, **__: Any) -> dict[str, float]:
-        accuracy = self.accuracy(eval_dataset or self.eval_dataset)["accuracy"]
-        return {} if accuracy is None else {"validation/accuracy": accuracy}
+        return validation_metrics(*self.sampler.solve_judged(eval_dataset or self.eval_dataset))
 
     def log(self, logs: dict[str, Any], start_time: float | None = None) -> None:
-        """Called after each update, and before its checkpoint if it has one."""
-        next(self._running_update, None)  # runs the last line of `ppo_update`
-        super().log(self.monitor.finish_row(logs), start_time)
+        """`Trainer` calls this after an update's last step, and before its checkpoint if it has one."""
+        row, self._row = self._row, {}
+        super().log(self._reviewed(row | logs) if row else logs, start_time)
 
     def load_best(self) -> int:
         """Go back to the checkpoint that did best on `eval_dataset`, if any did, and return its update."""
@@ -285,10 +252,6 @@ class PPOTrainer(ResumableTrainer):
 
     def save_progress(self, folder: Path) -> None:
         self.save_model(folder, _internal_call=True)
-        if self.refresher is not None:
-            with self.reward_models.in_use():
-                if self.args.should_save:
-                    self.refresher.save(folder)
 
     def load_progress(self, folder: Path) -> None:
         saved = TrainerState.load_from_json(folder / STATE).log_history[0]["episode"]
@@ -298,9 +261,6 @@ class PPOTrainer(ResumableTrainer):
                 f"{self.schedule.batch_size}. Launch with as many processes as then, or delete {folder.parent}."
             )
         load_weights(self.model, folder)
-        if self.refresher is not None:
-            with self.reward_models.in_use(modify=True):
-                self.refresher.load(folder)
 
     def on_prepared(self) -> None:
         self.held_share = held_share(self.model.policy)
@@ -329,6 +289,24 @@ class PPOTrainer(ResumableTrainer):
     def floating_point_ops(self, inputs: Any) -> int:
         return 0
 
+    def _reviewed(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The row with its validation and its alarms. One that `ppo.stop_on` names ends the run on a checkpoint."""
+        if is_validated := self.control.should_save:
+            row |= self._validate_checkpoint()
+        alarms = new_alarms([*self.updates, row], self.config)
+        for alarm in alarms:
+            log_alarm(alarm)
+        if any(self.config.stops_on(alarm.name) for alarm in alarms):
+            self.control.should_save = self.control.should_training_stop = True
+            row |= {} if is_validated else self._validate_checkpoint()
+        return row | ({"alarms": list(map(asdict, alarms))} if alarms else {})
+
+    def _validate_checkpoint(self) -> dict[str, float]:
+        metrics, state = self.monitor.validate(), self.state
+        if metrics and metrics["validation/accuracy"] >= (state.best_metric or 0):  # a tie goes to the later one
+            state.best_metric, state.best_global_step = metrics["validation/accuracy"], state.global_step
+        return metrics
+
     def _place_models(self) -> None:
         plugin, sharded = self.accelerator.state.deepspeed_plugin, self.zero_stage == 3
         offload = self.config.offload_frozen or (sharded and plugin.offload_param_device not in (None, "none"))
@@ -339,9 +317,9 @@ class PPOTrainer(ResumableTrainer):
             self.model.chunks = logit_chunks(self.model.policy, self.config.max_tokens_per_pass)
 
     @contextmanager
-    def _stoppable(self, update: int) -> Iterator[None]:
+    def _stoppable(self) -> Iterator[None]:
         """Sampling takes most of an update and changes nothing, so a lone process need not finish it to save."""
-        if self.args.world_size > 1 or self.is_deepspeed_enabled or self.schedule.refreshes_before(update):
+        if self.args.world_size > 1 or self.is_deepspeed_enabled:
             yield
             return
         try:

@@ -29,7 +29,7 @@ def control(source: Path, folder: Path, steps: int) -> None:
     trainer = build_trainer(run)
 
     def rows(problems: Sequence[Problem]) -> list[dict[str, Any]]:
-        answers = PolicyAnswers.of(trainer, problems, "control")
+        answers = PolicyAnswers.of(trainer.sampler, problems, "control")
         return verdict_rows(problems, dict.fromkeys(("after", "last"), answers), trainer.exact)
 
     more = [row for problems in run.problems.more_tests.values() for row in rows(problems)]

@@ -8,13 +8,14 @@ from typing import Self
 
 from rewards.loading import find_model, load_orm, load_prm
 from rewards.scorers import OutcomeScorer, StepScorer
+from rewards.search.scored import ScoredSolution
 from selection.calibrated_vote import fit_trust
 from selection.loading import load_generator
 from selection.pool import Pool
-from selection.sampling import ScoredSolution, ScoringSampler
+from selection.sampling import ScoringSampler
 from selection.scoring import threshold_of
-from selection.search.registry import SEARCHES, search
-from selection.strategies import PICKERS, pick
+from selection.searches import SEARCHES, search
+from selection.strategies import PICKERS, Candidate, pick
 from stepward.config.loading import load_config
 from stepward.config.selection import SelectConfig, Strategy
 from stepward.errors import InputError
@@ -66,7 +67,7 @@ class Answerer:
             found = search(strategy, sampler, problems, config)
             return found[max(found)][0]
         (pool,) = sampler.pools(problems, 1 if strategy == "cot" else config.num_samples)
-        candidates = [sample.candidate(config.aggregate) for sample in pool]
+        candidates = [Candidate.of(sample, config.aggregate) for sample in pool]
         trust = self.trust if strategy == "calibrated" else 0
         return pool[pick(strategy, candidates, config.weighted_by, self._generator.verifier, trust)].with_cost_of(pool)
 

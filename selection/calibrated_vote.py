@@ -25,7 +25,7 @@ def fit_trust(pools: Sequence[Pool], n: int, how: Aggregate) -> float:
     best = max(successes.values(), key=fmean)
 
     def is_near_best(trust: float) -> bool:
-        losses = [most - own for most, own in zip(best, successes[trust], strict=True)]
+        losses = [most - success for most, success in zip(best, successes[trust], strict=True)]
         return fmean(losses) <= pstdev(losses) / math.sqrt(len(losses))
 
     return next(filter(is_near_best, TRUSTS))

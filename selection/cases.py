@@ -5,7 +5,7 @@ from typing import Any
 
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.labellers.registry import rule_based_labels
-from selection.sampling import ScoredSolution
+from rewards.search.scored import ScoredSolution
 from selection.strategies import PickRule, tally
 from selection.trials import Trial
 from stepward.config.values import Aggregate

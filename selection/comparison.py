@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
+from rewards.search.scored import Usage
 from selection.pool import budgets
-from selection.search.registry import SEARCHES
+from selection.searches import SEARCHES
 from selection.strategies import PickRule
 from selection.trials import Trial
-from selection.usage import Usage
 from stepward.config.selection import SelectConfig
 from stepward.utils.stats import accuracy_interval, paired_difference
 

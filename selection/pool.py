@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 
-from selection.sampling import ScoredSolution
-from selection.strategies import PickRule, canonical_answers, pick_by_rule
+from rewards.search.scored import ScoredSolution
+from selection.strategies import Candidate, PickRule, canonical_answers, pick_by_rule
 from stepward.verifiers import MATH, Verifier
 
 
@@ -25,12 +25,12 @@ class Pool:
     def picks(self, rule: PickRule, n: int) -> list[int]:
         """The index of the pick from each set of n. The sets go round the pool until each sample is used as often."""
         candidates = [
-            replace(sample.candidate(rule.aggregate), answer=answer)
+            replace(Candidate.of(sample, rule.aggregate), answer=answer)
             for sample, answer in zip(self.samples, self.answers, strict=True)
         ]
         size = len(candidates)
         sets = ([at % size for at in range(start, start + n)] for start in range(0, math.lcm(size, n), n))
-        return [own[pick_by_rule(rule, [candidates[i] for i in own])] for own in sets]
+        return [rows[pick_by_rule(rule, [candidates[row] for row in rows])] for rows in sets]
 
     def success(self, rule: PickRule, n: int) -> float:
         """The chance of a right answer with n samples."""

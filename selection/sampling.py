@@ -1,73 +1,23 @@
 """Sampling and scoring solutions in large batches, for pools and for searches."""
 
 import time
-from collections.abc import Generator, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from itertools import count, islice, pairwise
-from typing import Any, Self, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
 
-from rewards.scorers import OutcomeScorer, StepScorer, aggregate
+from rewards.scorers import OutcomeScorer, StepScorer
+from rewards.search.rounds import Found, Search, run_searches
+from rewards.search.scored import ScoredSolution, Usage
 from selection.scoring import score_solutions, tokens_read
-from selection.strategies import Candidate
-from selection.usage import Usage
-from stepward.config.values import Aggregate
 from stepward.generation.generator import SamplingBackend, Task
 from stepward.models.engine.prefix_cache import prefix_caching
 from stepward.models.engine.sampling import Decoding
 from stepward.records import Problem, Solution
-from stepward.runtime.progress import progress_bar
 from stepward.runtime.resume_cache import resume_cached
 from stepward.runtime.seeds import derive_seed
 
-Found = TypeVar("Found")
 StepScores = dict[Solution, list[float] | None]
-
-
-@dataclass(frozen=True)
-class TreeNode:
-    """A step in a search tree. A tree lists them depth first, so a step's parent is the last one that is less deep."""
-
-    depth: int  # 1 for a first step
-    step: str  # empty where the generator only ended the solution
-    score: float | None  # the PRM's for this step
-    visits: int  # samples of this step and of all below it
-    value: float  # the mean of those samples' scores
-    chosen: bool  # on the path to the solution that was returned
-
-
-@dataclass(frozen=True)
-class ScoredSolution:
-    """A solution with its cost, and with the scores of the reward models that read it."""
-
-    solution: Solution
-    tokens: int  # generated to get it; for what a strategy returns, discarded ones too
-    step_scores: tuple[float, ...] | None = None
-    orm_score: float | None = None
-    paused: bool = False  # a prefix, which a search may continue
-    usage: Usage = field(default_factory=Usage)
-    tree: tuple[TreeNode, ...] = field(default=(), repr=False)  # of the search that found it, for `mcts` and `dvts`
-
-    def with_cost_of(self, samples: Sequence["ScoredSolution"]) -> Self:
-        """The same solution, charged with all that was sampled to find it."""
-        usage = sum((sample.usage for sample in samples), Usage())
-        return replace(self, tokens=sum(sample.tokens for sample in samples), usage=usage)
-
-    def prm_score(self, how: Aggregate = "mean") -> float | None:
-        return None if self.step_scores is None else aggregate(self.step_scores, how)
-
-    def candidate(self, how: Aggregate) -> Candidate:
-        return Candidate(self.solution.answer, self.prm_score(how), self.orm_score)
-
-    def row(self, how: Aggregate, gold: str | None) -> dict[str, Any]:
-        """As the run's files hold it."""
-        scores = {"step_scores": self.step_scores, "prm_score": self.prm_score(how), "orm_score": self.orm_score}
-        return asdict(self.solution) | scores | {"gold": gold, "tokens": self.tokens}
-
-
-# A search on one problem: it yields the tasks of a round, is sent one sample for each, and returns what it found.
-Search = Generator[list[Task], list[ScoredSolution], Found]
-# What a search returns: for each budget n, rising, its solution to each problem.
-ByBudget = dict[int, list[ScoredSolution]]
 
 
 @dataclass(frozen=True)
@@ -91,26 +41,14 @@ class ScoringSampler:
         return [samples[start : start + n] for start in range(0, len(samples), n)]
 
     def run_batched(self, searches: Sequence[Search[Found]]) -> list[Found]:
-        """Run searches side by side, so that a round is one call of the generator and one of each reward model."""
-        found: dict[int, Found] = {}
+        """What each search finds. The processes of a launch share the work of each round."""
         scored: StepScores = {}  # a search draws most steps many times, and the PRM reads each once
-        asked = {index: next(search) for index, search in enumerate(searches)}
-        with progress_bar(self.desc, len(searches), "search") as bar, prefix_caching(self.prefix_cache_tokens):
-            for number in count(1):
-                if not asked:
-                    break
-                # The seed changes by round, or a step that is asked for again would come out the same.
-                tasks = [task for own in asked.values() for task in own]
-                samples = iter(self._sample(tasks, 1, derive_seed(self.seed, number), scored=scored))
-                for index, own in list(asked.items()):
-                    try:
-                        asked[index] = searches[index].send(list(islice(samples, len(own))))
-                    except StopIteration as end:
-                        found[index] = end.value
-                        del asked[index]
-                bar.set_postfix(round=number, refresh=False)
-                bar.update(len(found) - bar.n)
-        return [found[index] for index in range(len(searches))]
+
+        def expand(tasks: list[Task], number: int) -> list[ScoredSolution]:
+            return self._sample(tasks, 1, derive_seed(self.seed, number), scored=scored)
+
+        with prefix_caching(self.prefix_cache_tokens):
+            return run_searches(searches, expand, self.desc)
 
     def _sample(
         self,
@@ -143,6 +81,8 @@ class ScoringSampler:
         read = zip(prm_tokens, tokens_read(self.orm, solutions), strict=True)
         usages = [Usage(*tokens, *shares) for tokens in read]
         return [
-            ScoredSolution(own.solution, own.cost, None if steps is None else tuple(steps), outcome, own.paused, usage)
-            for own, steps, outcome, usage in zip(attempts, processes, outcomes, usages, strict=True)
+            ScoredSolution(
+                drawn.solution, drawn.cost, None if steps is None else tuple(steps), orm, drawn.paused, usage
+            )
+            for drawn, steps, orm, usage in zip(attempts, processes, outcomes, usages, strict=True)
         ]

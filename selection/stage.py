@@ -84,7 +84,7 @@ def _select(run: Run, generator: str | None, name: str, desc: str) -> dict[str, 
         f"{name}_left_out": len(_asked(run, config)) - len(trials),
     }
     if trust:
-        summary[f"{name}_trust"] = [{"n": n, "trust": own, "count": len(validation)} for n, own in trust.items()]
+        summary[f"{name}_trust"] = [{"n": n, "trust": fit, "count": len(validation)} for n, fit in trust.items()]
     if config.choose_on_validation:
         summary[f"{name}_choice"] = choose(Comparison(validation, validation_round(config), trust), comparison, config)
     return summary

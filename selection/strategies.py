@@ -4,7 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
+from rewards.search.scored import ScoredSolution
 from stepward.config.selection import Weights
 from stepward.config.values import Aggregate
 from stepward.verifiers import MATH, Verifier
@@ -15,6 +17,10 @@ class Candidate:
     answer: str | None
     prm_score: float | None = None
     orm_score: float | None = None
+
+    @classmethod
+    def of(cls, scored: ScoredSolution, how: Aggregate) -> Self:
+        return cls(scored.solution.answer, scored.prm_score(how), scored.orm_score)
 
 
 @dataclass(frozen=True)
@@ -99,7 +105,7 @@ def _odds_to_the_power(scores: Sequence[float], power: float) -> list[float]:
     """Relative to the highest, so that none overflows."""
     odds = [(score + 1e-6) / (1 - score + 1e-6) for score in scores]
     highest = max(odds)
-    return [(own / highest) ** power for own in odds]
+    return [(ratio / highest) ** power for ratio in odds]
 
 
 PICKERS = {

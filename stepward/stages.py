@@ -162,7 +162,7 @@ def _ppo(config: Config) -> Stage:
         "rl.stage:ppo",
         "ppo",
         ("ppo", "reward", "model", "data.more_tests", "label.exact_function", *_SAMPLING, *_named(config, kinds)),
-        ("warmup", *(["label"] if config.ppo.refresh_steps else []), *(f"train-{kind}" for kind in kinds)),
+        ("warmup", *(f"train-{kind}" for kind in kinds)),
         (*_SPLITS, "more_tests") if config.data.more_tests else _SPLITS,
         check="rl.stage:check",
     )

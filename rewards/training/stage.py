@@ -83,8 +83,8 @@ def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig, context
 
 
 def _untrained(run: Run, kind: type[RewardModel], config: RewardModelConfig, scoring: ScoringConfig) -> RewardModel:
-    own_start = config.model_name_or_path
-    name, revision = (own_start, config.model_revision) if own_start else run.generator_source
+    start = config.model_name_or_path
+    name, revision = (start, config.model_revision) if start else run.generator_source
     dtype = training_dtype(config, run.dtype)
     network = load_model(name, dtype, revision, AutoModelForTokenClassification, num_labels=2, classifier_dropout=0.0)
     return kind(network, load_tokenizer(name, revision), config.max_length, scoring)

@@ -95,11 +95,11 @@ def step_credit(rewards: Tensor, steps: Tensor, prefixes: Tensor, size: int) -> 
     rewards: [B, S]; steps: [B, T], each token's step; prefixes: [B, S], equal for steps that follow the same ones,
     and negative for padding. -> [B, T].
     """
-    own, keys = rewards.unflatten(0, (-1, size)), prefixes.unflatten(0, (-1, size))
+    groups, keys = rewards.unflatten(0, (-1, size)), prefixes.unflatten(0, (-1, size))
     is_other = ~torch.eye(size, dtype=torch.bool)[:, :, None]
     is_rival = (keys[:, :, None] == keys[:, None]) & is_other  # [G, size, size, S]
-    baselines = torch.where(is_rival, own[:, None], 0).sum(2) / is_rival.sum(2).clamp(min=1)
-    return (own - baselines).flatten(0, 1).gather(1, steps)
+    baselines = torch.where(is_rival, groups[:, None], 0).sum(2) / is_rival.sum(2).clamp(min=1)
+    return (groups - baselines).flatten(0, 1).gather(1, steps)
 
 
 def _padded_returns(rewards: Tensor, is_response: Tensor, gamma: float) -> Tensor:

@@ -14,6 +14,7 @@ from transformers import PreTrainedModel
 
 from rl.learning.actor_critic import ActorCritic, Episode, response_logprobs
 from rl.reward.mix import RewardComponents
+from rl.rollouts.batch import Batch
 from stepward.config import PPOConfig
 from stepward.generation.generator import Sample
 from stepward.models.engine.longrope import longrope_threshold
@@ -38,7 +39,7 @@ class Predictions:
 class Rollouts:
     """An update's responses with their rewards. The responses to one problem are neighbours."""
 
-    samples: Sequence[Sample]
+    batch: Batch
     predictions: Predictions
     components: RewardComponents  # by step and by response
     ends: Tensor  # [B, S] each step's last token
@@ -47,11 +48,11 @@ class Rollouts:
 
     @property
     def solutions(self) -> list[Solution]:
-        return [sample.solution for sample in self.samples]
+        return [sample.solution for sample in self.batch.samples]
 
     @property
     def episodes(self) -> tuple[Episode, ...]:
-        return episodes_of(self.samples)
+        return episodes_of(self.batch.samples)
 
     @property
     def rewards(self) -> Tensor:

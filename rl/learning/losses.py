@@ -10,6 +10,8 @@ from rl.learning.experience import Experience, token_kl
 from rl.masked import unflatten
 from stepward.config import PPOConfig
 
+LossSums = dict[str, Tensor]  # of one forward pass, for the curves
+
 
 def policy_loss(
     logprobs: Tensor, old_logprobs: Tensor, advantages: Tensor, is_response: Tensor, low: float, high: float
@@ -45,7 +47,7 @@ def loss_denominator(is_response: Tensor, loss_type: str, response_length: int) 
 
 def ppo_loss(
     logprobs: Tensor | None, values: Tensor, batch: Experience, config: PPOConfig, kl_coef: float
-) -> tuple[Tensor, dict[str, Tensor]]:
+) -> tuple[Tensor, LossSums]:
     """The summed loss of one forward pass, and sums to log. logprobs, values: [N], the real tokens in order.
 
     Without log-probs, as in the critic's warm-up, the policy counts as unchanged and gets no gradient.
@@ -69,4 +71,4 @@ def ppo_loss(
         loss = loss + kl_coef * kl_loss(logprobs, batch.logprobs, batch.reference_logprobs, mask)
     if config.loss_type == "grpo":
         loss = loss / mask.sum(1, keepdim=True)
-    return loss.sum(), {name: own.detach().sum() for name, own in logged.items()}
+    return loss.sum(), {name: per_token.detach().sum() for name, per_token in logged.items()}

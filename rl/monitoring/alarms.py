@@ -14,8 +14,8 @@ from stepward.config import PPOConfig
 Means = Mapping[str, float]
 
 REMEDIES = {
-    "reward_up_accuracy_down": "A reward model is being exploited. Lower its weight, raise ppo.kl_coef, train it on "
-    "more solutions, or set ppo.refresh_steps.",
+    "reward_up_accuracy_down": "A reward model is being exploited. Lower its weight, raise ppo.kl_coef, or train it "
+    "on more solutions.",
     "accuracy_falls": "The updates do harm. Lower ppo.learning_rate, or raise ppo.kl_coef.",
     "steps_multiply": 'More steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or add a '
     "reward.length_penalty.",
@@ -25,8 +25,8 @@ REMEDIES = {
     'label.bare_answers, or lower reward.clip_threshold. With rollout labels, set label.rollout to "search".',
     "stops_early": "The reward pays for answering before the work is done. Raise label.early_answer or "
     "reward.orm_weight, or add reward.checker_weight.",
-    "valid_proofs_fall": "The reward pays for answers that the steps do not prove. Raise label.early_answer, set "
-    "ppo.refresh_steps, or lower ppo.learning_rate.",
+    "valid_proofs_fall": "The reward pays for answers that the steps do not prove. Raise label.early_answer, or "
+    "lower ppo.learning_rate.",
     "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response.",
     "kl_runaway": "Raise ppo.kl_coef, set ppo.kl_target, or lower ppo.learning_rate.",
     "entropy_collapse": "The generator has stopped exploring. Lower ppo.learning_rate, or raise ppo.kl_coef or "
@@ -56,6 +56,12 @@ class Alarm:
 
 def alarm(name: str, update: int, evidence: str) -> Alarm:
     return Alarm(name, update, evidence, REMEDIES[name])
+
+
+def new_alarms(rows: Sequence[Mapping[str, Any]], config: PPOConfig) -> list[Alarm]:
+    """The alarms that the latest of these updates is the first to trigger."""
+    known = {raised["name"] for row in rows for raised in row.get("alarms", ())}
+    return [triggered for triggered in triggered_alarms(rows, config) if triggered.name not in known]
 
 
 def triggered_alarms(rows: Sequence[Mapping[str, Any]], config: PPOConfig) -> list[Alarm]:

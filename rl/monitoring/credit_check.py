@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
-from rewards.labellers.exact import ExactLabeller, exact_labels
+from rewards.labellers.exact import ExactLabeller
 from rl.learning.experience import Experience, Rollouts
 from rl.masked import AllReduce
-from stepward.records import Solution
 
 
 def credit_metrics(
@@ -23,12 +22,6 @@ def credit_metrics(
     return {"policy/advantage_roc_auc": float(wins / pairs)} if pairs else {}
 
 
-def first_error_reward(solution: Solution) -> list[float]:
-    """-1 for the first wrong step of a chain or a proof. As `reward.step_function`, it stands for a perfect PRM."""
-    error = exact_labels(solution).first_error
-    return [-1.0 if index == error else 0.0 for index in range(len(solution.steps))]
-
-
 def step_means(values: Tensor, ends: Tensor) -> Tensor:
     """The mean over each step's tokens, where `ends` has its last one. [B, T], [B, S] -> [B, S]."""
     running = values.cumsum(1).gather(1, ends)
@@ -43,7 +36,7 @@ def ranked_pairs(scores: Tensor, labels: Tensor) -> Tensor:
     A tie counts as half.
     """
     counts = torch.zeros(2)
-    for own, verdicts in zip(scores, labels, strict=True):
-        margins = own[verdicts == 1][:, None] - own[verdicts == 0]
+    for row, verdicts in zip(scores, labels, strict=True):
+        margins = row[verdicts == 1][:, None] - row[verdicts == 0]
         counts += torch.tensor([(margins.sign() + 1).sum() / 2, margins.numel()])
     return counts

@@ -11,7 +11,7 @@ from rewards.labellers.registry import rule_based_labels
 from rewards.lengths import score_what_fits
 from rewards.scorers import StepScorer
 from rl.monitoring.validation import proof_verdicts
-from rl.trainer import PPOTrainer
+from rl.rollouts.sampler import PolicySampler
 from stepward.records import Problem, Solution
 from stepward.runtime.resume_cache import resume_cached, start_cached
 from stepward.utils.stats import accuracy_interval, mean_or_none, paired_difference
@@ -27,14 +27,15 @@ class PolicyAnswers:
     greedy: Sequence[Solution]
 
     @classmethod
-    def of(cls, trainer: PPOTrainer, problems: Sequence[Problem], when: str) -> "PolicyAnswers":
+    def of(
+        cls, sampler: PolicySampler, problems: Sequence[Problem], when: str, updates: Sequence[Mapping[str, Any]] = ()
+    ) -> "PolicyAnswers":
         """A resumed stage finds them in its resume cache, where `when` and the curves tell the policies apart."""
         desc = f"ppo: {when}"
-        rows = (resume_cached if trainer.updates else start_cached)(
-            (desc, problems, json.dumps(trainer.updates, sort_keys=True)),
-            lambda: trainer.sample_and_greedy(problems, desc),
+        both = (resume_cached if updates else start_cached)(
+            (desc, problems, json.dumps(updates, sort_keys=True)), lambda: sampler.sample_and_greedy(problems, desc)
         )
-        return cls(*(list(map(Solution.from_json, own)) for own in rows))
+        return cls(*(list(map(Solution.from_json, rows)) for rows in both))
 
     def figures(self, exact: ExactLabeller = BUILT_IN) -> dict[str, Any]:
         return _accuracy(self.sampled, exact) | {
@@ -71,13 +72,13 @@ def accuracy_by_steps(
         if (steps := problem.steps_needed) is not None:
             rows[steps].append(row)
 
-    def figures(own: list[int]) -> dict[str, Any]:
-        solutions = {when: [found.sampled[row] for row in own] for when, found in answers.items()}
+    def figures(group: list[int]) -> dict[str, Any]:
+        solutions = {when: [found.sampled[row] for row in group] for when, found in answers.items()}
         proofs = {when: mean_or_none(proof_verdicts(found, exact)) for when, found in solutions.items()}
         accuracies = {when: mean_or_none(_verdicts(found)) for when, found in solutions.items()}
         return accuracies | ({} if None in proofs.values() else {"valid_proofs": proofs})
 
-    return [{"steps": steps, "count": len(own)} | figures(own) for steps, own in sorted(rows.items())]
+    return [{"steps": steps, "count": len(group)} | figures(group) for steps, group in sorted(rows.items())]
 
 
 def examples(
@@ -89,8 +90,8 @@ def examples(
         shown = answers.sampled[:_EXAMPLES]
         scores: list[Any] = [None] * len(shown)
         if prm:
-            scores = [None if too_long else own for own, too_long in zip(*score_what_fits(prm, shown), strict=True)]
-        return [asdict(solution) | {"step_scores": own} for solution, own in zip(shown, scores, strict=True)]
+            scores = [None if too_long else row for row, too_long in zip(*score_what_fits(prm, shown), strict=True)]
+        return [asdict(solution) | {"step_scores": row} for solution, row in zip(shown, scores, strict=True)]
 
     return [
         {"problem_id": problem.id, "question": problem.question, "gold": problem.answer, "before": was, "after": now}

@@ -1,32 +1,38 @@
-"""What is measured in each update, and its way to `metrics.jsonl` and wandb."""
+"""What is measured in each update."""
 
-import json
-import logging
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
-import wandb
 from torch import Tensor
-from transformers import TrainerCallback, TrainerControl, TrainerState
 
 from rl.learning.experience import Experience, Predictions, Rollouts
-from rl.masked import AllReduce, explained_variance, masked_mean
-from rl.monitoring.alarms import Alarm
+from rl.masked import AllReduce, explained_variance, masked_mean, no_reduce
 from stepward.config import PPOConfig
-from stepward.training.tracking import wandb_faults_tolerated
+from stepward.generation.generator import Sample
 from stepward.utils.detokenize import Decode, token_texts
-from stepward.utils.files import write_lines
-
-logger = logging.getLogger(__name__)
 
 _NUMBERING = re.compile(r"^[#* ]*(step\s*\d+|\d+[.)]\s)[:.*]*", re.IGNORECASE)
 
 
+def policy_metrics(samples: Sequence[Sample], all_reduce: AllReduce = no_reduce) -> dict[str, float]:
+    """The metrics that the alarms read and that need no reward model, as means over all processes."""
+    solutions = [sample.solution for sample in samples]
+    values: dict[str, Sequence[float]] = {
+        "accuracy": [solution.is_correct for solution in solutions if solution.is_correct is not None],
+        "response/steps": [len(solution.steps) for solution in solutions],
+        "response/repeats": [repeated_share(solution.steps) for solution in solutions],
+        "response/answered": [solution.answer is not None for solution in solutions],
+        # The mean surprise of sampled tokens estimates the entropy without bias, and needs no more logits.
+        "policy/entropy": [-logprob for sample in samples for logprob in sample.completion.logprobs],
+    }
+    totals = all_reduce(torch.tensor([[float(sum(column)), len(column)] for column in values.values()])).tolist()
+    return {name: total / count for name, (total, count) in zip(values, totals, strict=True) if count}
+
+
 def rollout_metrics(rollouts: Rollouts, experience: Experience, all_reduce: AllReduce) -> dict[str, float]:
-    """Means over all processes. They are per response, except the entropy and the sampler gap, which are per token."""
+    """Means over all processes. They are per response, except the sampler gap, which is per token."""
     solutions, components, predictions = rollouts.solutions, rollouts.components, rollouts.predictions
     parts, is_response = rollouts.parts, predictions.is_response
 
@@ -35,26 +41,18 @@ def rollout_metrics(rollouts: Rollouts, experience: Experience, all_reduce: AllR
         mask = torch.ones_like(values) if mask is None else torch.as_tensor(mask)
         return masked_mean(values, mask.bool(), all_reduce)
 
-    has_gold = [solution.is_correct is not None for solution in solutions]
     metrics = {
         "reward/earned": mean(components.total),
         **{f"reward/{name}": mean(part.sum(1)) for name, part in parts.items()},
         "response/step_score": mean(components.step_scores, components.is_step),
         "response/orm_score": mean(components.outcome_scores),
-        "response/repeats": mean([repeated_share(solution.steps) for solution in solutions]),
-        "response/steps": mean([len(solution.steps) for solution in solutions]),
         "response/tokens": mean(is_response.sum(1)),
-        "response/answered": mean([solution.answer is not None for solution in solutions]),
         "response/truncated": mean([solution.truncated for solution in solutions]),
         "response/too_long": mean([False] * len(solutions) if components.too_long is None else components.too_long),
         "policy/kl": mean(predictions.kl.sum(1)),
-        # The mean surprise of sampled tokens estimates the entropy without bias, and needs no more logits.
-        "policy/entropy": mean(-predictions.logprobs, is_response),
         "policy/sampler_gap": mean(predictions.sampler_gap.abs(), is_response),
         "value/explained_variance": explained_variance(experience.values, experience.returns, is_response, all_reduce),
     }
-    if mean(has_gold):
-        metrics["accuracy"] = mean([bool(solution.is_correct) for solution in solutions], has_gold)
     metrics["reward/total"] = torch.stack([metrics[f"reward/{name}"] for name in parts]).sum()
     return {name: value.item() for name, value in metrics.items()} | {"policy/kl_coef": rollouts.kl_coef}
 
@@ -77,7 +75,7 @@ def repeated_share(steps: Sequence[str]) -> float:
 
 def loss_metrics(passes: Sequence[Mapping[str, Tensor]], all_reduce: AllReduce) -> dict[str, float]:
     """Means for each token, from the sums of an update's forward passes."""
-    sums = {name: all_reduce(torch.stack([own[name] for own in passes]).sum()).item() for name in passes[0]}
+    sums = {name: all_reduce(torch.stack([summed[name] for summed in passes]).sum()).item() for name in passes[0]}
     tokens = sums.pop("tokens")
     return {name: value / tokens for name, value in sums.items()}
 
@@ -103,51 +101,10 @@ def token_credit(rollouts: Rollouts, experience: Experience, decode: Decode) -> 
     highest = experience.advantages.where(experience.is_response, -torch.inf).amax(1)
     lowest = experience.advantages.where(experience.is_response, torch.inf).amin(1)
     row = int((highest - lowest).argmax())
-    tokens = rollouts.samples[row].completion.tokens
+    tokens = rollouts.batch.samples[row].completion.tokens
     return {
-        "question": rollouts.samples[row].solution.question,
+        "question": rollouts.batch.samples[row].solution.question,
         "tokens": token_texts(tokens, decode),
         "rewards": rollouts.rewards[row, : len(tokens)].tolist(),
         "advantages": experience.advantages[row, : len(tokens)].tolist(),
     }
-
-
-def log_alarm(alarm: Alarm) -> None:
-    logger.warning("%s", alarm)
-    if wandb.run is not None:
-        with wandb_faults_tolerated():
-            wandb.run.alert(alarm.name, f"{alarm.evidence}. {alarm.remedy}", "WARN")
-
-
-class MetricsLogger(TrainerCallback):
-    """Writes a row for each update to `metrics.jsonl`, and to the wandb run that is open, if one is."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._sent = 0  # the last update that wandb has
-
-    def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        if state.is_world_process_zero:
-            # A resumed run starts from its checkpoint's history, so no update is there twice.
-            write_lines(self.path, [])
-            if wandb.run is not None:
-                wandb.run.define_metric("*", step_metric="episode")
-                self._sent = wandb.run.summary.get("update", 0) if wandb.run.resumed else 0
-            for row in state.log_history:
-                self._record(row)
-
-    def on_log(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        if state.is_world_process_zero:
-            self._record(state.log_history[-1])
-
-    def _record(self, logs: Mapping[str, Any]) -> None:
-        if "update" not in logs:
-            return
-        row = {name: value for name, value in logs.items() if name not in ("epoch", "step")}
-        with self.path.open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps(row, sort_keys=True) + "\n")
-        if wandb.run is not None and row["update"] > self._sent:
-            if samples := row.pop("samples", None):
-                row["samples"] = wandb.Table(list(samples[0]), [list(sample.values()) for sample in samples])
-            with wandb_faults_tolerated():
-                wandb.run.log(row | {f"alarm/{raised['name']}": 1 for raised in row.pop("alarms", ())})

@@ -9,8 +9,10 @@ import torch
 from transformers import PreTrainedTokenizerBase
 
 from rewards.negatives.synthetic import bare_answer
+from rl.reward.mix import Reward
 from rl.reward.token_rewards import reward_parts, step_ends
-from rl.trainer import PPOTrainer
+from rl.rollouts.sampler import PolicySampler
+from stepward.config import PPOConfig
 from stepward.generation.generator import Sample
 from stepward.models.engine.packing import Tokens
 from stepward.models.engine.sampling import Completion
@@ -19,12 +21,11 @@ from stepward.runtime.resume_cache import start_cached
 from stepward.verifiers.base import GoldVerifier, Verifier
 
 
-def starting_samples(problems: Sequence[Problem], trainer: PPOTrainer, seed: int) -> list[list[Sample]]:
+def starting_samples(problems: Sequence[Problem], sampler: PolicySampler, n: int, seed: int) -> list[list[Sample]]:
     """A group of the starting policy's samples for each problem."""
-    n = trainer.config.num_generations
 
     def draw() -> list[list[dict[str, Any]]]:
-        groups = trainer.generator.solve(problems, n, trainer.decoding, seed, "ppo: reward probe")
+        groups = sampler.generator.solve(problems, n, sampler.decoding, seed, "ppo: reward probe")
         return [[asdict(s) | {"partial_credit": s.solution.partial_credit} for s in group] for group in groups]
 
     def restored(row: dict[str, Any], problem: Problem) -> Sample:
@@ -36,7 +37,13 @@ def starting_samples(problems: Sequence[Problem], trainer: PPOTrainer, seed: int
     return [[restored(row, problem) for row in rows] for problem, rows in zip(problems, groups, strict=True)]
 
 
-def reasoning_premium(groups: Sequence[Sequence[Sample]], trainer: PPOTrainer) -> dict[str, float] | None:
+def reasoning_premium(
+    groups: Sequence[Sequence[Sample]],
+    sampler: PolicySampler,
+    reward: Reward,
+    config: PPOConfig,
+    tokenizer: PreTrainedTokenizerBase,
+) -> dict[str, float] | None:
     """Mean reward of sampled solutions, and of one of each problem's answers with its steps removed.
 
     The reward is that of PPO's first update, penalties included. The bare answer joins its problem's samples, as it
@@ -49,14 +56,14 @@ def reasoning_premium(groups: Sequence[Sequence[Sample]], trainer: PPOTrainer) -
     ]
     if not answered:
         return None
-    bare_answers = _graded([bare_answer(first.solution) for _, first in answered], trainer.generator.verifier)
+    bare_answers = _graded([bare_answer(first.solution) for _, first in answered], sampler.generator.verifier)
     joined = [
-        [*group, _as_sample(solution, first.prompt, trainer.processing_class)]
+        [*group, _as_sample(solution, first.prompt, tokenizer)]
         for (group, first), solution in zip(answered, bare_answers, strict=True)
     ]
-    samples, reward = [sample for group in joined for sample in group], trainer.reward
-    components, ends = reward([sample.solution for sample in samples]), step_ends(samples, trainer.generator)
-    parts = reward_parts(samples, components, ends, trainer.config, reward.config.length_penalty)
+    samples = [sample for group in joined for sample in group]
+    components, ends = reward([sample.solution for sample in samples]), step_ends(samples, sampler.generator)
+    parts = reward_parts(samples, components, ends, config, reward.config.length_penalty)
     totals = torch.stack(list(parts.values())).sum((0, 2)).split(list(map(len, joined)))
     sampled, bare = fmean(own[:-1].mean().item() for own in totals), fmean(own[-1].item() for own in totals)
     return {"sampled": sampled, "bare_answer": bare, "count": len(joined)}

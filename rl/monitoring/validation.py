@@ -1,4 +1,4 @@
-"""The measurements that the alarms compare: of the starting policy, and of each checkpoint."""
+"""What is measured of the starting policy and of each checkpoint, on the validation problems."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -8,23 +8,7 @@ import torch
 
 from rewards.labellers.exact import ExactLabeller
 from rl.masked import AllReduce, no_reduce
-from rl.monitoring.metrics import repeated_share
-from stepward.generation.generator import Sample
 from stepward.records import Problem, Solution
-
-
-def policy_metrics(samples: Sequence[Sample], all_reduce: AllReduce = no_reduce) -> dict[str, float]:
-    """The metrics that the alarms read and that need no reward model, as means over all processes."""
-    solutions = [sample.solution for sample in samples]
-    values: dict[str, Sequence[float]] = {
-        "accuracy": [solution.is_correct for solution in solutions if solution.is_correct is not None],
-        "response/steps": [len(solution.steps) for solution in solutions],
-        "response/repeats": [repeated_share(solution.steps) for solution in solutions],
-        "response/answered": [solution.answer is not None for solution in solutions],
-        "policy/entropy": [-logprob for sample in samples for logprob in sample.completion.logprobs],
-    }
-    totals = all_reduce(torch.tensor([[float(sum(own)), len(own)] for own in values.values()])).tolist()
-    return {name: total / count for name, (total, count) in zip(values, totals, strict=True) if count}
 
 
 def validation_metrics(problems: Sequence[Problem], solutions: Sequence[Solution]) -> dict[str, float]:
@@ -64,5 +48,5 @@ def problem_lengths(problems: Sequence[Problem]) -> list[int]:
 def in_longer_half(lengths: Sequence[int]) -> list[bool]:
     """Equal lengths stay together, so the cut is the one that comes nearest to a half, and the higher one of two."""
     cuts = sorted(set(lengths), reverse=True)
-    cut = min(cuts, key=lambda own: abs(sum(length >= own for length in lengths) - len(lengths) / 2))
+    cut = min(cuts, key=lambda lowest: abs(sum(length >= lowest for length in lengths) - len(lengths) / 2))
     return [length >= cut for length in lengths]

@@ -89,8 +89,8 @@ class Reward:
             "no_answer": -self.config.no_answer_penalty * gave_up.float(),
         }
         if self.step_function is not None:
-            own = [self.step_function(solution) for solution in solutions]
-            by_step["step_function"] = _finite(_by_step(own, solutions, "reward.step_function")[0], "step_function")
+            rows = [self.step_function(solution) for solution in solutions]
+            by_step["step_function"] = _finite(_by_step(rows, solutions, "reward.step_function")[0], "step_function")
         if self.outcome_function is not None:
             ends = [self.outcome_function(solution) for solution in solutions]
             if any(isinstance(end, Sequence) for end in ends):
@@ -149,9 +149,9 @@ def _by_step(rows: Sequence[Sequence[float]], solutions: Sequence[Solution], sou
     """A value for each step, and which are steps. -> [B, S], [B, S]."""
     if [len(row) if hasattr(row, "__len__") else None for row in rows] != [len(s.steps) for s in solutions]:
         raise InputError(f"{source} must give one score for each step of each solution, the answer line too.")
-    own = [_numbers(row if len(row) else [0.0]) for row in rows]
-    values = pad_sequence(own, batch_first=True)
-    return values, torch.arange(values.shape[1]) < torch.tensor([len(row) for row in own])[:, None]
+    tensors = [_numbers(row if len(row) else [0.0]) for row in rows]
+    values = pad_sequence(tensors, batch_first=True)
+    return values, torch.arange(values.shape[1]) < torch.tensor([len(row) for row in tensors])[:, None]
 
 
 def _numbers(values: Sequence[float]) -> Tensor:

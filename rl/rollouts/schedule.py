@@ -69,9 +69,6 @@ class BatchSchedule:
         """0 at the first update and 1 at the last."""
         return update / max(1, self.updates - 1)
 
-    def refreshes_before(self, update: int) -> bool:
-        return self.config.refresh_steps is not None and update > 0 and update % self.config.refresh_steps == 0
-
     def trains_critic_alone(self, update: int) -> bool:
         return self.config.has_critic and update < self.config.critic_warmup_steps
 

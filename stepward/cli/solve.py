@@ -6,8 +6,8 @@ from pathlib import Path
 from rich.table import Column, Table
 from rich.text import Text
 
+from rewards.search.scored import ScoredSolution, TreeNode
 from selection.answerer import Answerer
-from selection.sampling import ScoredSolution, TreeNode
 from stepward.config import Config
 from stepward.config.selection import Strategy
 from stepward.run import Run

@@ -65,15 +65,6 @@ def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
             f"{name}.max_length is {limit}, but a response alone may have {longest} tokens, and is never scored in "
             "part. Raise it to hold a question too, or lower sampling.response_length and ppo.response_length.",
         )
-    yield (
-        config.ppo.refresh_steps is not None and config.label.labeller == "file",
-        'ppo.refresh_steps needs new labels, which label.labeller "file" cannot give. Change one of the two.',
-    )
-    yield (
-        config.ppo.refresh_steps is not None and any(getattr(config, kind).trained for kind in reward.reward_models()),
-        "ppo.refresh_steps tunes the run's own reward models, and prm.trained or orm.trained names another. To tune "
-        "that one, give it as model_name_or_path instead.",
-    )
     yield not config.format.step_separator, 'format.step_separator is empty. Use "\\n" for a step a line.'
     yield (
         reward.prm_weight == reward.orm_weight == reward.checker_weight == 0

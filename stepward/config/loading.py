@@ -1,6 +1,7 @@
 """From a YAML file and dotted flags to a checked `Config`, and back to a file."""
 
 import difflib
+import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
@@ -20,6 +21,8 @@ from stepward.errors import InputError
 from stepward.utils.encoding import decode
 from stepward.utils.files import write_text
 from stepward.utils.packaged import PACKAGED
+
+logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 _LIBRARIES = ("stepward", "torch", "transformers", "trl", "peft", "accelerate", "datasets", "math-verify")
@@ -184,7 +187,11 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _without_header(settings: dict[str, Any], path: Path) -> dict[str, Any]:
-    settings.pop("versions", None)
+    if settings.pop("versions", None) and isinstance(ppo := settings.get("ppo"), dict):
+        # A stored run may hold the settings with which PPO once tuned the reward models as it went.
+        removed = {key: ppo.pop(key) for key in list(ppo) if key.startswith("refresh_")}
+        if removed.get("refresh_steps"):
+            logger.warning("%s has ppo.refresh_steps. Any further PPO keeps the run's reward models frozen.", path)
     if (found := settings.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise InputError(f"{path} has format {found}; this Stepward reads {FORMAT_VERSION}. Upgrade it.")
     # A section whose keys are all commented out reads as null.

@@ -161,12 +161,6 @@ class PPOConfig:
     """Checkpoints to keep. The best and the last always stay."""
     num_sample_generations: Whole = incidental(10)
     """Times in a run that a table of responses is logged."""
-    refresh_steps: Count | None = None
-    """Updates between two tunings of the reward models on newly labelled solutions. Default: they stay frozen."""
-    refresh_episodes: Count = 256
-    """Solutions that are sampled and labelled for each such tuning."""
-    refresh_learning_rate: Positive | None = None
-    """Learning rate of that tuning. Default: a tenth of the reward model's own."""
     stop_on: list[AlarmName] = field(default_factory=list)
     """Alarms that end the run, or [any]. The others warn."""
     probe_limit: Count = 100
@@ -175,6 +169,10 @@ class PPOConfig:
     """Episodes over which the alarms average."""
     kl_limit: Positive = 0.5
     """The KL of a token above which the alarm kl_runaway is raised."""
+
+    @property
+    def rollout_method(self) -> str:
+        return "filtered" if self.filter_groups else "independent"
 
     @property
     def has_critic(self) -> bool:

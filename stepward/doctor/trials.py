@@ -185,46 +185,37 @@ def _ppo(load: Workload) -> Trial:
     # A second pass meets the first one's gradients, and further passes only repeat it.
     minibatch = min(local // ppo.num_mini_batches, 2 * ppo.per_device_train_batch_size)
     episodes = lcm(minibatch, ppo.num_generations)
-    first_differs = bool(ppo.refresh_steps or (ppo.has_critic and ppo.critic_warmup_steps))
+    first_differs = bool(ppo.has_critic and ppo.critic_warmup_steps)
     small: dict[str, Any] = {
         "ppo.episodes_per_update": episodes * load.processes,
         "ppo.total_episodes": episodes * load.processes * (1 + first_differs),
         "ppo.num_mini_batches": episodes // minibatch,
         "ppo.num_ppo_epochs": 2 if episodes == minibatch else 1,  # the first step has no optimiser state yet
         "ppo.critic_warmup_steps": min(1, ppo.critic_warmup_steps),
-        "ppo.refresh_steps": ppo.refresh_steps and 1,
-        "ppo.refresh_episodes": min(ppo.refresh_episodes, config.prm.per_device_train_batch_size),
         "ppo.learning_rate": 1e-9,  # so that the policy goes on writing to the limit
         "ppo.max_num_gen_batches": 1,
         "ppo.alarm_window": 2**31,
         "ppo.stop_on": [],
         "reward.truncated": "score",
     }
-    if config.teacher.model is not None:  # a refresh would pay it to rate random words
-        small["label.labeller"] = "arithmetic"
 
     updates, saves = schedule.updates, ceil(schedule.updates / ppo.save_steps)
     tests = sum(map(len, {splits.test, *splits.more_tests.values()}))  # data.more_tests may name data.test again
-    refreshes = (updates - 1) // ppo.refresh_steps if ppo.refresh_steps else 0
     calls = [
         Calls("sampling", local, updates * (ppo.max_num_gen_batches if ppo.filter_groups else 1)),
         *(load.scoring(kind, schedule.batch_size, ppo.response_length, updates) for kind in ("prm", "orm")),
-        Calls("syncing", 1, updates + saves + refreshes),
+        Calls("syncing", 1, updates + saves),
         Calls("predicting", local, updates),
         Calls("step", 1, updates * ppo.num_ppo_epochs * local / minibatch),
         Calls("checkpoint", 1, saves),
         load.share("sampling", len(splits.validation), saves + 1),
         load.share("sampling", 2 * 3 * tests),  # sampled and greedy
         load.share("sampling", min(len(splits.validation), ppo.probe_limit) * ppo.num_generations + ppo.alarm_window),
-        Calls("refresh", ppo.refresh_episodes, refreshes),
-        load.share("sampling", ppo.refresh_episodes * (1 + load.rollouts / 2), refreshes),
-        load.share("teacher", ppo.refresh_episodes, refreshes),
     ]
     return Trial(
         load.longest(episodes * load.processes // ppo.num_generations),
         small,
         calls,
-        {"labels.jsonl": _labels(load, 16, 2)} if ppo.refresh_steps else {},
         test=load.longest(max(1, min(len(splits.test), config.sampling.batch_size * load.processes // 2))),
         rows=6 * len(splits.test),
         checkpoints=min(saves, max(2, ppo.save_total_limit) + 1),

@@ -61,23 +61,6 @@ def ppo_phases(setup: Setup) -> work.Phases:
     )
     yield "stepping", held + each(step_buffers)
 
-    for kind in scorers if ppo.refresh_steps else ():
-        scorer, tokens = setup.reward_model(kind), getattr(config, kind).per_device_train_batch_size * length
-        yield (
-            f"refreshing the {kind.upper()}",
-            with_scorers + each(gathered_weights) + _refreshing(scorer, tokens, size),
-        )
-
-
-def _refreshing(scorer: Shape, tokens: int, size: int) -> Usage:
-    """Each process tunes all weights or a new adapter, in float32. In bfloat16, autocast copies them."""
-    return Usage(
-        weights=scorer.trainable * 4 if size == 2 or scorer.adapter else 0,
-        gradients=scorer.trainable * 4,
-        optimiser=scorer.trainable * 8,
-        activations=passes.training_bytes(scorer, tokens, size, 4, "all"),
-    )
-
 
 def _kept(setup: Setup, policy: Shape) -> passes.Kept:
     if setup.config.ppo.gradient_checkpointing:
@@ -91,13 +74,13 @@ def _episodes(setup: Setup) -> int:
 
 
 def _max_responses(setup: Setup) -> int | None:
-    """The most that a process samples at once: for an update, a test, a validation, the reward's probe or a refresh."""
+    """The most that a process samples at once: for an update, a test, a validation or the reward's probe."""
     data, ppo = setup.config.data, setup.config.ppo
     if data.test_limit is None or data.validation_limit is None:
         return None
     probe = min(data.validation_limit, ppo.probe_limit) * ppo.num_generations
     tests = max(data.test_limit, data.more_tests_limit or 0)
-    shared = max(tests, data.validation_limit, probe, ppo.refresh_episodes if ppo.refresh_steps else 0)
+    shared = max(tests, data.validation_limit, probe)
     return max(_episodes(setup), ceil(shared / setup.launch.processes))
 
 

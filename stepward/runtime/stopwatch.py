@@ -9,8 +9,8 @@ from typing import Literal
 import torch
 
 # A size counts responses for sampling and predicting, tokens for a reward model, forward passes for an optimiser
-# step, and solutions for the teacher and a refresh.
-Work = Literal["sampling", "syncing", "predicting", "prm", "orm", "step", "checkpoint", "teacher", "refresh"]
+# step, and solutions for the teacher.
+Work = Literal["sampling", "syncing", "predicting", "prm", "orm", "step", "checkpoint", "teacher"]
 
 
 @dataclass(frozen=True)

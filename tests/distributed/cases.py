@@ -68,7 +68,7 @@ CASES = {
     "ppo": Case("ppo"),
     "ppo-lora": Case("ppo", "--model.use_peft true --ppo.critic_warmup_steps 1 --ppo.weight_decay 1"),
     "ppo-critic": Case("ppo", "--ppo.separate_critic true --ppo.gradient_checkpointing true --ppo.offload_frozen true"),
-    "ppo-group": Case("ppo", "--ppo.advantages group --ppo.refresh_steps 1 --ppo.refresh_episodes 8"),
+    "ppo-group": Case("ppo", "--ppo.advantages group"),
     "ppo-grpo": Case("ppo", "--ppo.advantages grpo --ppo.scale_rewards batch --ppo.loss_type grpo"),
     "prm": Case("train-prm", "--prm.gradient_accumulation_steps 2"),
     "prm-lora": Case("train-prm", "--prm.use_peft true --prm.gradient_checkpointing true"),

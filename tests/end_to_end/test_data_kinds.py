@@ -104,10 +104,10 @@ def logic(_):
 def test_ppo_runs_from_data_as_it_comes(stepward, tmp_path, monkeypatch, source, shown):
     prompts, solutions, score = [], [], PPOTrainer.score
 
-    def watched(trainer, samples, update):
-        prompts.extend(trainer.generator.tokenizer.decode(sample.prompt) for sample in samples)
-        solutions.extend(sample.solution for sample in samples)
-        return score(trainer, samples, update)
+    def watched(trainer, batch, update):
+        prompts.extend(trainer.generator.tokenizer.decode(sample.prompt) for sample in batch.samples)
+        solutions.extend(sample.solution for sample in batch.samples)
+        return score(trainer, batch, update)
 
     monkeypatch.setattr(PPOTrainer, "score", watched)
     (tmp_path / "short.yaml").write_text(CONFIG)

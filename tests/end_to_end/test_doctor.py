@@ -131,7 +131,7 @@ def test_named_models_need_no_weights_and_a_run_folder_stays_as_it_is(doctor, tm
 @pytest.mark.parametrize(
     "flags",
     [
-        "--ppo.refresh_steps 2 --ppo.separate_critic true --ppo.critic_warmup_steps 2 --prm.batch_by_problem true",
+        "--ppo.separate_critic true --ppo.critic_warmup_steps 2 --prm.batch_by_problem true",
         "--label.labeller file --label.file run/labels.jsonl --orm.trained run/orm --prm.context false",
         "--ppo.advantages grpo --ppo.filter_groups true --select.strategies [majority,mcts,dvts,calibrated]",
     ],

@@ -1,14 +1,5 @@
 """What a config can add to PPO, on a real run."""
 
-import shutil
-
-import torch
-from safetensors.torch import load_file
-
-from rewards.label_splits import read_split_labels
-from rl.reward.refresh import Refresher
-from stepward import load_config
-from stepward.run import Run
 from tests.end_to_end.commands import lines, summary, wandb_history
 
 FUNCTIONS = """
@@ -51,28 +42,3 @@ def test_an_alarm_reaches_the_terminal_wandb_and_the_summary_and_ends_the_run(st
     assert all(alarm["evidence"] in text and alarm["remedy"] in text for text in (out, err))
     (log,) = run_dir.glob("ppo/wandb/offline-run-*/*.wandb")
     assert [row.get("alarm/kl_runaway") for row in wandb_history(log)] == [None, 1]
-
-
-def test_refreshed_reward_models_change_and_resume_exactly_and_the_runs_own_stay(stepward, run_dir):
-    own = load_file(run_dir / "prm/model.safetensors")
-    command = ["ppo", "--run_dir", run_dir, "--ppo.refresh_steps", 1, "--ppo.refresh_episodes", 16]
-    assert stepward(*command, "--overwrite")[0] == 0
-    last = run_dir / "ppo/checkpoint-16"
-    refreshed, curves = load_file(last / "prm/refreshed.safetensors"), lines(run_dir / "ppo/metrics.jsonl")
-    assert not torch.equal(refreshed["score.weight"], own["score.weight"])
-
-    shutil.rmtree(last)
-    entry = run_dir / "stages/ppo.json"
-    entry.write_text(entry.read_text().replace('"results"', '"lost"'))
-    status, _, err = stepward(*command)
-    assert (status, "resuming from" in err) == (0, True)
-    assert lines(run_dir / "ppo/metrics.jsonl") == curves
-    torch.testing.assert_close(load_file(last / "prm/refreshed.safetensors"), refreshed, atol=0, rtol=0)
-    torch.testing.assert_close(load_file(run_dir / "prm/model.safetensors"), own, atol=0, rtol=0)
-
-
-def test_a_refresh_leaves_the_held_out_problems_alone(run_dir):
-    run = Run(load_config(run_dir / "config.yaml"), run_dir)
-    learned, held_out = ({solution.question for solution in part} for part in read_split_labels(run))
-    assert held_out
-    assert {solution.question for solution in Refresher(run, {})._first_labels} == learned

@@ -2,7 +2,6 @@ import json
 import shutil
 
 import pytest
-from safetensors.torch import load_file
 
 from rewards import PRM
 from rewards.label_splits import fingerprint
@@ -91,14 +90,3 @@ def test_a_published_prm_stands_in_for_the_runs_own(run_dir, stepward, tmp_path)
 def test_a_setting_that_cannot_work_is_refused_at_once(stepward, key, value):
     status, _, errors = stepward("run", f"--{key}", value)
     assert (status, key in errors) == (2, True)
-
-
-def test_ppo_refreshes_a_lora_model_through_an_adapter(run_dir, stepward):
-    flags = ["--run_dir", run_dir, "--overwrite", "--prm.use_peft", "true", "--prm.lora_target_modules", "[v_proj]"]
-    flags += ["--prm.max_steps", 2, "--ppo.total_episodes", 32, "--ppo.refresh_steps", 1, "--ppo.refresh_episodes", 8]
-    for stage in ("train-prm", "ppo"):
-        status, _, errors = stepward(stage, *flags)
-        assert status == 0, errors
-    own = load_file(run_dir / "prm/model.safetensors")
-    refreshed = load_file(run_dir / "ppo/checkpoint-8/prm/refreshed.safetensors")
-    assert {name.split(".")[-2] for name in refreshed if not refreshed[name].equal(own[name])} == {"v_proj", "score"}

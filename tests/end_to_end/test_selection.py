@@ -7,8 +7,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
+from rewards.search.scored import TreeNode
 from selection import Answerer
-from selection.sampling import TreeNode
 from stepward.cli.solve import step_lines, tree_lines
 from stepward.config.selection import STRATEGIES as ALL_STRATEGIES
 from stepward.config.selection import SelectConfig

@@ -70,7 +70,7 @@ def calls_of(stepward, arguments, owner, method, signal_at=None):
         ("train-prm", "--prm.eval_steps 5 --prm.validation_share 0.5", RewardModelTrainer, "training_step", 17, 0),
         ("train-orm", "--orm.use_peft true", RewardModelTrainer, "training_step", 30, 0),
         ("select", "", Sampler, "sample", 4, 1),
-        ("ppo", "--ppo.refresh_steps 1 --ppo.refresh_episodes 8 --ppo.kl_target 0.1", PPOTrainer, "learn", 2, 0),
+        ("ppo", "--ppo.kl_target 0.1", PPOTrainer, "learn", 2, 0),
         ("ppo", "", PPOTrainer, "roll_out", 4, 1),
     ],
 )

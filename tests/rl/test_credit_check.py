@@ -3,8 +3,9 @@ from torch import nan, tensor
 
 from rewards.labellers.exact import BUILT_IN
 from rl import Reward, RewardConfig
-from rl.monitoring.credit_check import first_error_reward, ranked_pairs, step_means
+from rl.monitoring.credit_check import ranked_pairs, step_means
 from rl.monitoring.evaluation import PolicyAnswers, accuracy_by_steps, verdict_rows
+from rl.rollouts.batch import Batch
 from stepward import Problem
 from stepward.generation.generator import Sample
 from stepward.models.scratch import scratch_tokenizer
@@ -15,11 +16,6 @@ from tests.rl.test_trainer import curves, scripted, trainer_for
 def test_a_steps_advantage_is_the_mean_over_its_tokens():
     values, ends = tensor([[1.0, 3, 5, 0, 1], [2, 4, 0, 0, 0]]), tensor([[1, 4], [1, 0]])
     assert step_means(values, ends)[ends > 0].tolist() == [2, 2, 3]
-
-
-def test_the_stand_in_for_a_perfect_prm_charges_the_first_error_alone():
-    texts = "10+2=12\n12+1=14\nAnswer: 14", "10+2=12\n12+1=13\nAnswer: 13"
-    assert [first_error_reward(solution(text, "10+2+1", "13")) for text in texts] == [[0, -1, 0], [0, 0, 0]]
 
 
 def test_steps_are_compared_only_within_their_problem():
@@ -36,7 +32,7 @@ def first_update(tmp_path, prm, texts):
         trainer, [[*characters.encode(t, add_special_tokens=False), characters.eos_token_id] for t in texts]
     )
     samples = [Sample(solution(t, "10+2", "12"), s.prompt, s.completion) for t, s in zip(texts, drawn, strict=True)]
-    trainer.roll_out = lambda _: samples * (8 // len(texts))
+    trainer.roll_out = lambda _: Batch(samples * (8 // len(texts)), samples)
     trainer.train()
     return curves(tmp_path)[0]
 

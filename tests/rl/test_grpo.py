@@ -88,14 +88,14 @@ def test_with_terminal_rewards_advantages_loss_and_gradients_are_those_of_trl(tm
     responses = [row[own].tolist() for row, own in zip(batch["completion_ids"], mask, strict=True)]
     experience = experience_of(ours, scripted(ours, responses, tuple(batch["prompt_ids"][0].tolist())))
     nudge(ours.model.policy)
-    our_loss = ours.learn(ours.model, experience, beta)
+    our_loss, loss_sums = ours.learn(ours.model, experience, beta)
 
     assert_close(experience.advantages, batch["advantages"][:, None] * mask, atol=1e-5, rtol=0)
     assert_close(our_loss, their_loss.detach(), atol=1e-5, rtol=0)
     gradients = [{name: w.grad for name, w in model.named_parameters()} for model in (ours.model.policy, theirs.model)]
     assert_close(*gradients, atol=1e-5, rtol=0)
     assert gradients[0]["lm_head.weight"].abs().max() > 1e-3
-    assert sum(sums["policy/clip_fraction"] for sums in ours.monitor.loss_sums) > 0
+    assert sum(sums["policy/clip_fraction"] for sums in loss_sums) > 0
 
 
 def test_a_steps_reward_reaches_its_tokens_and_those_before_it():

@@ -15,7 +15,13 @@ def probe(folder, groups, score=0.25, **settings):
     reward = Reward(RewardConfig(orm_weight=0, clip_threshold=0.5, **settings), ByText(default=score))
     model = random_model(vocab_size=len(CHARACTERS), eos_token_id=EOS[0])
     trainer = trainer_for(folder, model, reward, CHARACTERS, missing_eos_penalty=3)
-    return reasoning_premium([scripted(trainer, group) for group in groups], trainer)
+    return reasoning_premium(
+        [scripted(trainer, group) for group in groups],
+        trainer.sampler,
+        trainer.reward,
+        trainer.config,
+        trainer.processing_class,
+    )
 
 
 def test_the_probe_shows_a_reward_that_pays_for_not_reasoning(tmp_path):

@@ -17,6 +17,8 @@ from rl.learning.actor_critic import ActorCritic, Episode, response_logprobs
 from rl.learning.advantages import compute_advantages
 from rl.learning.experience import episodes_of, predict
 from rl.masked import no_reduce
+from rl.monitoring.monitor import TrainingMonitor
+from rl.rollouts.batch import Batch
 from rl.rollouts.schedule import BatchSchedule
 from stepward.errors import InputError
 from stepward.generation.generator import Sample
@@ -79,15 +81,15 @@ def scripted(trainer, responses, prompt=(5, EOS, 6)):
 
 
 def parts_of(trainer, samples):
-    return trainer.score(samples, 0).parts
+    return trainer.score(Batch(samples, samples), 0).parts
 
 
 def experience_of(trainer, samples):
-    return compute_advantages(trainer.score(samples, 0), trainer.config, no_reduce)
+    return compute_advantages(trainer.score(Batch(samples, samples), 0), trainer.config, no_reduce)
 
 
 def gradients(trainer, samples):
-    loss = trainer.learn(trainer.model, experience_of(trainer, samples), trainer.config.kl_coef)
+    loss, _ = trainer.learn(trainer.model, experience_of(trainer, samples), trainer.config.kl_coef)
     return loss, {name: p.grad for name, p in trainer.model.named_parameters() if p.requires_grad}
 
 
@@ -181,7 +183,7 @@ def test_every_pass_uses_the_temperature(tmp_path):
     with pytest.MonkeyPatch.context() as patch:  # the trial needs more than two tokens
         patch.setattr(actor_critic, "has_plain_head", lambda _: True)
         trainer = trainer_for(tmp_path, model, temperature=0.5)
-    (drawn,) = trainer.generator.sampler.sample([Request((0,), 1, seed=0)], trainer.decoding)
+    (drawn,) = trainer.generator.sampler.sample([Request((0,), 1, seed=0)], trainer.sampler.decoding)
     episodes = [Episode((0,), drawn.tokens)]
     old, new = drawn.logprobs[0], trainer.model(episodes)[0].item()
     reference = response_logprobs(trainer.reference, episodes, trainer.model.temperature, torch.float32).item()
@@ -198,7 +200,7 @@ def test_before_the_first_step_the_ratio_is_1_and_the_kl_0(tmp_path, architectur
     model.generation_config = GenerationConfig(do_sample=True, top_k=2, repetition_penalty=1.5)
     trainer = trainer_for(tmp_path, model, lora=lora, separate_critic=separate_critic)
     trainer.model.critic.head.weight.data.normal_(std=0.1)
-    samples = trainer.roll_out(0)
+    samples = trainer.roll_out(0).samples
     old = predict(samples, trainer.model, trainer.reference, trainer.config)
     logprobs, values = trainer.model.train()(episodes_of(samples))
     assert (logprobs - old.logprobs[old.is_response]).abs().max() < 1e-5
@@ -347,7 +349,7 @@ def test_an_alarm_is_raised_once_and_may_end_the_run_on_a_checkpoint(tmp_path, s
 def test_one_response_is_kept_token_by_token(tmp_path):
     trainer = trainer_for(tmp_path, random_model(vocab_size=400), Reward(RAW, ByText({"é": 0.25})), kl_coef=0)
     samples = scripted(trainer, [[EOS], [*TOKENIZER.encode("é"), SEP, A, EOS]])
-    trainer.roll_out = lambda _: samples * 4
+    trainer.roll_out = lambda _: Batch(samples * 4, samples)
     trainer.train()
     credit = json.loads((tmp_path / "credit.json").read_text())
     assert (credit["tokens"], credit["rewards"]) == (["", "é", "\n", "a", ""], [0, 0, 0.25, 0, 0.5])
@@ -360,15 +362,15 @@ def test_without_a_kl_term_there_is_no_reference(tmp_path):
     assert {row["reward/kl"] for row in curves(tmp_path)} == {0}
 
 
-def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path):
+def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path, monkeypatch):
     trainer = trainer_for(tmp_path, total_episodes=40, save_steps=1, save_total_limit=1)
     accuracies, weights = iter([0.9, 0.1, 0.6, 0.3, 0.2, 0.0]), []
 
-    def validate():
+    def validate(_):
         weights.append(copy.deepcopy(trainer.model.state_dict()))
         return {"validation/accuracy": next(accuracies)}
 
-    trainer.validate = validate
+    monkeypatch.setattr(TrainingMonitor, "validate", validate)
     trainer.train()
     assert sorted(path.name for path in tmp_path.glob("checkpoint-*")) == ["checkpoint-20", "checkpoint-8"]
     assert trainer.load_best() == 2

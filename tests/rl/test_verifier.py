@@ -40,5 +40,11 @@ def test_the_probe_asks_the_verifier_about_the_bare_answer(tmp_path):
         trainer, [[*tokenizer.encode("a\nAnswer: 1", add_special_tokens=False), tokenizer.eos_token_id]]
     )
     (solution,) = read_solutions([PROBLEM], [sample.solution.text], [False], FormatConfig(), VERIFIER)
-    found = reasoning_premium([[replace(sample, solution=solution)]], trainer)
+    found = reasoning_premium(
+        [[replace(sample, solution=solution)]],
+        trainer.sampler,
+        trainer.reward,
+        trainer.config,
+        trainer.processing_class,
+    )
     assert found == {"sampled": 1, "bare_answer": 0, "count": 1}

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from rewards.labellers.exact import exact_labels
+from rewards.search.scored import Usage
 from selection.cases import find_cases
 from selection.choice import choose, validation_round
 from selection.comparison import Comparison
 from selection.pool import Pool
 from selection.trials import Trial, judged, run_trials
-from selection.usage import Usage
 from stepward.config import ChainsConfig
 from stepward.config.loading import load_config
 from stepward.config.selection import SelectConfig

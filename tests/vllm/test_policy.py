@@ -60,17 +60,17 @@ def gap_of(trainer, samples):
 @pytest.mark.parametrize(("lora", "advantages"), [(False, "gae"), (True, "gae"), (True, "grpo")])
 def test_samples_follow_the_weights_through_updates_a_resume_and_the_best_checkpoint(saved, tmp_path, lora, advantages):
     trainer = trainer_for(saved, tmp_path, lora, advantages=advantages)
-    first = trainer.roll_out(0)
+    first = trainer.roll_out(0).samples
     trainer.train()
     whole = curves(tmp_path)
     assert len(whole) == 4 and 0 < max(gaps(tmp_path)) < ROUNDING
     assert gap_of(trainer, first) > 100 * ROUNDING  # what weights that were left behind would give
     assert all(row["policy/importance_weight"] == pytest.approx(1, abs=ROUNDING) for row in whole)
 
-    last = trainer.roll_out(0)
+    last = trainer.roll_out(0).samples
     trainer.state.best_global_step = 2 * trainer.schedule.steps_per_update
     assert trainer.load_best() == 2
-    assert gap_of(trainer, trainer.roll_out(0)) < ROUNDING < gap_of(trainer, last) / 10
+    assert gap_of(trainer, trainer.roll_out(0).samples) < ROUNDING < gap_of(trainer, last) / 10
 
     shutil.rmtree(tmp_path / f"checkpoint-{trainer.state.global_step}")
     del trainer
@@ -125,7 +125,7 @@ def test_an_engine_leaves_the_process_as_it_was(saved, tmp_path):
 def test_a_batch_has_no_more_tokens_than_its_sequences_can_hold(saved, tmp_path):
     trainer = trainer_for(saved, tmp_path, sampling=replace(VLLM, batch_size=4, vllm_max_model_length=100))
     assert trainer.generator.engine._trl.llm.llm_engine.vllm_config.scheduler_config.max_num_batched_tokens == 400
-    assert gap_of(trainer, trainer.roll_out(0)) < ROUNDING
+    assert gap_of(trainer, trainer.roll_out(0).samples) < ROUNDING
 
 
 def test_what_vllm_cannot_hold_is_refused(saved, tmp_path):

@@ -76,10 +76,10 @@ def test_narrow_heads_are_refused_before_any_stage(stepward):  # noqa: F811
     assert status == 2 and "heads are 16 wide" in errors and not Path("runs").exists()
 
 
-def test_sft_on_own_samples_and_refreshed_reward_models(whole_run, stepward):  # noqa: F811
+def test_sft_on_own_samples(whole_run, stepward):  # noqa: F811
     flags = f"""--config {whole_run.parent / "quick.yaml"} --run_dir run --sampling.backend vllm
         --model.model_name_or_path {whole_run / "warmup"} --warmup.source own --warmup.max_steps 2 --data.train_limit 60
-        --warmup.learning_rate 1e-4 --prm.max_steps 2 --orm.max_steps 2 --ppo.refresh_steps 2 --ppo.refresh_episodes 8
+        --warmup.learning_rate 1e-4 --prm.max_steps 2 --orm.max_steps 2
         --select.strategies [cot]"""
     status, _, errors = stepward("run", *flags.split())
     assert status == 0, errors

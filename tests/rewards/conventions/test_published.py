@@ -10,9 +10,8 @@ from torch import nn
 from transformers import AutoModelForTokenClassification
 
 from rewards import ORM, PRM
-from rewards.training.online import refresh
 from stepward.errors import InputError
-from tests.parts import bpe_tokenizer, random_model, solution
+from tests.parts import bpe_tokenizer, random_model
 from tests.rewards.test_models import encode
 
 QUESTION, STEPS = "What is 1+1?", ["Add 1.", "So 1+1=3\n\nThen {3}", "Answer: 3"]
@@ -117,11 +116,9 @@ def test_a_published_prm_scores_as_its_authors_do_and_can_be_tuned_and_saved(rec
     ends = [encode(prm, QUESTION, steps).tokens.count(2) for steps in (hostile, STEPS)]
     assert ends[0] == ends[1]
 
-    refresh(prm, [solution("Add 1.", QUESTION).labelled([0], 0, "test")], 2, 1, 1e-3, seed=0)
-    prm.save(tmp_path / "tuned")
-    (tuned,) = PRM.load(tmp_path / "tuned", "float32").score([QUESTION], [STEPS])
-    assert tuned == pytest.approx(prm.score([QUESTION], [STEPS])[0], abs=1e-5)
-    assert tuned[0] < expected[0]
+    prm.save(tmp_path / "saved")
+    (saved,) = PRM.load(tmp_path / "saved", "float32").score([QUESTION], [STEPS])
+    assert saved == pytest.approx(expected, abs=1e-5)
 
 
 def test_a_convention_is_known_by_name_or_architecture_and_never_guessed(tmp_path):

@@ -1,25 +1,23 @@
 import json
 import logging
-import random
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+from peft import get_peft_model
 from scipy.special import expit
 from transformers import TrainingArguments
 
-from rewards import ORM, PRM
+from rewards import ORM
 from rewards.calibration import best_threshold, fit_calibration
 from rewards.label_splits import split_validation
 from rewards.negatives.synthetic import with_step
 from rewards.scoring_config import Calibration
 from rewards.training.examples import Example, example_groups, targets_of
 from rewards.training.loss import LossWeights, summed_loss
-from rewards.training.online import refresh, stochastic_round
 from rewards.training.trainer import RewardModelTrainer
 from rewards.training.validation import BestCheckpoint, ValidationResult, validate
 from stepward.config import ModelSettings
@@ -197,76 +195,9 @@ def test_training_ends_on_the_weights_of_the_best_validation():
     assert torch.equal(prm.model.score.weight, good)
 
 
-LESSON = [labelled(f"{a}\n{b}", [a == "a", b == "a"], f"q{n}") for n in range(3) for a in "ab" for b in "ab"]
-
-
-@pytest.mark.parametrize("use_peft", [False, True])
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_refresh_learns_repeats_itself_and_leaves_no_trace(tmp_path, precision, use_peft):
-    adapter = partial(peft_config, ModelSettings(use_peft=use_peft), "TOKEN_CLS")
-    reward_model().save(tmp_path / "start")
-    first, second, other = (PRM.load(tmp_path / "start", precision) for _ in range(3))
-    first.model.dropout.p = 0.5
-    states = torch.get_rng_state(), random.getstate()
-    with torch.no_grad():
-        for model, seed in [(first, 1), (second, 1), (other, 2)]:
-            refresh(model, LESSON, steps=15, batch_size=4, learning_rate=3e-3, seed=seed, adapter=adapter())
-    assert torch.equal(torch.get_rng_state(), states[0])
-    assert random.getstate() == states[1]
-    torch.testing.assert_close(first.model.state_dict(), second.model.state_dict(), atol=0, rtol=0)
-    assert not torch.equal(first.model.score.weight, other.model.score.weight)
-    assert {(w.dtype, w.grad) for w in first.model.parameters()} == {(getattr(torch, precision), None)}
-    right, wrong = first.score(["q0"], [["a", "b"]])[0]
-    assert right > 0.8 > 0.2 > wrong
-
-    first.save(tmp_path / "refreshed")
-    resumed = PRM.load(tmp_path / "refreshed", precision)
-    for model in (first, resumed):
-        refresh(model, LESSON, 2, 4, 1e-3, seed=3, adapter=adapter())
-    torch.testing.assert_close(first.model.state_dict(), resumed.model.state_dict(), atol=0, rtol=0)
-
-
-@pytest.mark.parametrize(("architecture", "layer"), [("llama", "q_proj"), ("gpt2", "c_attn")])
-@pytest.mark.filterwarnings("ignore:fan_in_fan_out")
-def test_a_refresh_with_an_adapter_tunes_only_its_layers_and_the_head(architecture, layer):
-    prm = reward_model(architecture=architecture)
-    own, start = dict(prm.model.named_parameters()), reward_model(architecture=architecture).model.state_dict()
-    adapter = peft_config(ModelSettings(use_peft=True, lora_r=2, lora_target_modules=[layer]), "TOKEN_CLS")
-    refresh(prm, LESSON, 3, 4, 1e-2, seed=0, adapter=adapter)
-    assert [(name, id(w)) for name, w in prm.model.named_parameters()] == [(name, id(w)) for name, w in own.items()]
-    changes = {name: weight - start[name] for name, weight in own.items() if not weight.equal(start[name])}
-    assert {name.split(".")[-2] for name in changes} == {layer, "score" if architecture == "llama" else "classifier"}
-    assert {int(torch.linalg.matrix_rank(x, atol=1e-5)) for name, x in changes.items() if layer in name} == {2}
-
-
 @pytest.mark.parametrize("architecture", ["llama", "gpt2"])
 @pytest.mark.filterwarnings("ignore:fan_in_fan_out")
-def test_frozen_blocks_are_left_as_they_were(architecture):
-    prm, start = reward_model(architecture=architecture), reward_model(architecture=architecture).model.state_dict()
-    adapter = peft_config(ModelSettings(use_peft=True, lora_frozen_blocks=1), "TOKEN_CLS")
-    refresh(prm, LESSON, 3, 4, 1e-2, seed=0, adapter=adapter)
-    changed = [name.split(".") for name, weight in prm.model.named_parameters() if not weight.equal(start[name])]
-    assert {name[2] for name in changed if len(name) > 2} == {"1"}
-    assert {name[0] for name in changed if len(name) == 2} == {"score" if architecture == "llama" else "classifier"}
-
-
-def test_a_refresh_without_labels_changes_nothing():
-    orm = reward_model(ORM)
-    refresh(orm, [labelled("a", [None])], 3, 4, 1e-2, seed=0)
-    assert torch.equal(orm.model.score.weight, reward_model(ORM).model.score.weight)
-
-
-def test_rounding_at_random_keeps_a_small_update_on_average():
-    weights = torch.tensor([[1.001], [-1.001], [0.5]]).repeat(1, 20_000)
-    rounded = stochastic_round(weights, torch.Generator().manual_seed(0)).float()
-    assert rounded.mean(1).tolist() == pytest.approx([1.001, -1.001, 0.5], abs=1e-4)
-    assert rounded[2].unique().tolist() == [0.5]
-
-
-@pytest.mark.parametrize(("context", "made_weight", "learns"), [(True, 1, True), (False, 1, False), (True, 0, False)])
-def test_a_refresh_leaves_out_the_synthetic_negatives_that_training_does(context, made_weight, learns):
-    prm = reward_model()
-    prm.scoring = replace(prm.scoring, context=context)
-    negative = with_step(solution("Add 1."), 1, "Add 1.", "repeated")
-    refresh(prm, [solution("Add 1.").labelled([None], None, "test"), negative], 1, 2, 1e-2, 0, made_weight)
-    assert prm.model.score.weight.equal(reward_model().model.score.weight) != learns
+def test_frozen_blocks_get_no_adapter(architecture):
+    settings = ModelSettings(use_peft=True, lora_frozen_blocks=1)
+    tuned = get_peft_model(reward_model(architecture=architecture).model, peft_config(settings, "TOKEN_CLS"))
+    assert {name.split(".")[4] for name, _ in tuned.named_parameters() if "lora_" in name} == {"1"}

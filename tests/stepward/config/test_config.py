@@ -107,7 +107,6 @@ def test_a_fault_in_an_extended_config_names_its_file(tmp_path, base, message):
         ("--ppo.kl_target 1 --ppo.kl_coef 0", "must start above 0"),
         ("--reward.orm_schedule []", "orm_schedule is empty"),
         ("--reward.orm_schedule [1,-1]", "0 or more"),
-        ("--ppo.refresh_steps 2 --prm.trained a/b", "tunes the run's own"),
     ],
 )
 def test_ppo_options_that_clash_are_refused(flags, message):

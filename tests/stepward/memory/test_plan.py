@@ -124,13 +124,6 @@ def test_frozen_models_are_offloaded_from_a_gpu_and_not_from_a_cpu(models, full)
     assert ppo_phases(full, Launch(), is_gpu=False) == ppo_phases(offloading, Launch(), is_gpu=False)
 
 
-def test_a_refresh_tunes_only_the_adapter_of_a_model_that_has_one(models):
-    flags = [*models, "--ppo.refresh_steps", "5", "--prm.lora_r", "16", "--orm.use_peft", "false"]
-    found = ppo_phases(load_config("paper", flags), Launch())
-    prm, orm = (found[f"refreshing the {kind}"].optimiser - found["sampling"].optimiser for kind in ("PRM", "ORM"))
-    assert (prm, orm) == (8 * 16 * 4 * (2 * 8192 + 2 * 5120 + 3 * 12288), 8 * WEIGHTS)
-
-
 def test_a_batch_of_problems_holds_all_their_solutions(plan):
     def training(flags):
         return plan(f"--memory 999 --generate.num_samples 8 {flags}")["stages"]["train-prm"]["moments"]["training"]
@@ -142,11 +135,10 @@ def test_a_batch_of_problems_holds_all_their_solutions(plan):
 
 def test_every_stage_has_a_plan_and_a_server_takes_the_generator_away(plan, models):
     assert list(_STAGES) == list(all_stages(Config()))
-    more = "--warmup.source own --select.after_ppo true --ppo.refresh_steps 5 --ppo.separate_critic true"
+    more = "--warmup.source own --select.after_ppo true --ppo.separate_critic true"
     teacher = f"--label.labeller teacher --teacher.model_name_or_path {models[1]}"
     stages = plan(f"--memory 999 --server.base_url http://localhost:8000/v1 {more} {teacher}")["stages"]
     assert list(stages) == list(_STAGES)
-    assert "refreshing the PRM" in stages["ppo"]["moments"]
     models_held = [
         stages[name]["weights"] * GIB / (2 * WEIGHTS) for name in ("generate", "label", "select", "select-ppo")
     ]

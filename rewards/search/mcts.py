@@ -14,21 +14,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from selection.pool import search_budgets
-from selection.sampling import ByBudget, ScoredSolution, ScoringSampler, Search
-from selection.search.beam import best_finished, is_accepted_solution
-from selection.search.tree import Node, flattened
+from rewards.search.beam import best_finished, is_accepted_solution
+from rewards.search.rounds import Search
+from rewards.search.scored import ScoredSolution
+from rewards.search.tree import Node, flattened
 from stepward.config.selection import SelectConfig
 from stepward.generation.generator import Task
 from stepward.records import Problem
 
 _URGENT = 0.1  # the gain above which a step is sampled again before the path has reached an answer
 _SETTLED = 0.3  # the search ends when every gain on a finished path is below this, divided by n
-
-
-def mcts_search(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
-    sizes = search_budgets(config.num_samples) if config.beam.curve else [config.num_samples]
-    return {n: sampler.named(f"n = {n}").run_batched([mcts(problem, n, config) for problem in problems]) for n in sizes}
 
 
 def mcts(problem: Problem, n: int, config: SelectConfig) -> Search[ScoredSolution]:
@@ -44,7 +39,7 @@ def mcts(problem: Problem, n: int, config: SelectConfig) -> Search[ScoredSolutio
         (sample,) = yield [Task(problem, begun, one_step=node.depth + 1 < config.beam.max_steps)]
         samples.append(sample)
         child = node.add(sample, config.beam.aggregate)
-        frontier = max(frontier, child, key=lambda own: (own.depth, own.score, own.step_score))
+        frontier = max(frontier, child, key=lambda node: (node.depth, node.score, node.step_score))
         if not sample.paused and is_accepted_solution(sample, config.beam.accept):
             break
     best = best_finished(samples, config.aggregate)
@@ -55,7 +50,7 @@ def select(root: Node, exploration: float) -> list[Node]:
     """The path from the root to a leaf, by the highest upper confidence bound. A tie goes to the better step."""
     path = [root]
     while children := _contenders(path[-1]):
-        path.append(max(children, key=lambda own: (upper_bound(own, path[-1].visits, exploration), own.step_score)))
+        path.append(max(children, key=lambda node: (upper_bound(node, path[-1].visits, exploration), node.step_score)))
     return path
 
 

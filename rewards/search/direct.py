@@ -1,21 +1,16 @@
 """An answer with no reasoning: the response is begun for the generator, and stopped once it has answered."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from selection.sampling import ByBudget, ScoredSolution, ScoringSampler, Search
-from stepward.config.selection import SelectConfig
+from rewards.search.rounds import Search
+from rewards.search.scored import ScoredSolution
 from stepward.generation.generator import SamplingBackend, Task, read_solution
 from stepward.records import Problem
 
 _MOST_LINES = 3
 
 
-def direct_answers(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
-    return {1: sampler.run_batched([_answer(problem, sampler.generator) for problem in problems])}
-
-
-def _answer(problem: Problem, generator: SamplingBackend) -> Search[ScoredSolution]:
+def answer_directly(problem: Problem, generator: SamplingBackend) -> Search[ScoredSolution]:
     start = begun = generator.prompt_format.direct_start
     samples = []
     for _ in range(_MOST_LINES):

@@ -10,38 +10,14 @@ Each finished solution takes one of the n samples from all later steps, so at mo
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, islice
 
 from rewards.scorers import aggregate
-from selection.pool import search_budgets
-from selection.sampling import ByBudget, ScoredSolution, ScoringSampler, Search
-from selection.search.tree import flattened, tree_of
-from selection.strategies import pick
-from stepward.config.selection import BeamConfig, SelectConfig
+from rewards.search.rounds import Search
+from rewards.search.scored import ScoredSolution, best_solution
+from stepward.config.selection import BeamConfig
 from stepward.config.values import Aggregate
 from stepward.generation.generator import Task
 from stepward.records import Problem
-
-
-def beam_search(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
-    return {n: beam(sampler, problems, n, config) for n in _budgets(config)}
-
-
-def dvts_search(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
-    """Diverse verifier tree search (Beeching et al. 2024): independent beams of width 1. It also returns its tree."""
-    settings = replace(config.beam, subtrees=True)
-
-    def best_with_tree(samples: Sequence[ScoredSolution]) -> ScoredSolution:
-        best = best_finished(samples, config.aggregate)
-        return replace(best, tree=flattened(tree_of(samples, settings.aggregate), best))
-
-    return {n: list(map(best_with_tree, _samples(sampler, problems, n, settings))) for n in _budgets(config)}
-
-
-def beam(sampler: ScoringSampler, problems: Sequence[Problem], n: int, config: SelectConfig) -> list[ScoredSolution]:
-    """For each problem, the best solution that a search with n samples a step finishes."""
-    return [best_finished(samples, config.aggregate) for samples in _samples(sampler, problems, n, config.beam)]
 
 
 def grow(problem: Problem, width: int, n: int, config: BeamConfig) -> Search[list[ScoredSolution]]:
@@ -63,8 +39,7 @@ def grow(problem: Problem, width: int, n: int, config: BeamConfig) -> Search[lis
 
 def best_finished(samples: Sequence[ScoredSolution], how: Aggregate) -> ScoredSolution:
     """Best-of-N among the finished ones, at the cost of all."""
-    finished = [sample for sample in samples if not sample.paused]
-    return finished[pick("prm", [solution.candidate(how) for solution in finished])].with_cost_of(samples)
+    return best_solution([sample for sample in samples if not sample.paused], how).with_cost_of(samples)
 
 
 def best_prefixes(prefixes: Sequence[ScoredSolution], width: int, how: Aggregate) -> list[ScoredSolution]:
@@ -107,18 +82,3 @@ def is_accepted_solution(scored: ScoredSolution, accept: float | None) -> bool:
 def _rank(prefix: ScoredSolution, how: Aggregate) -> tuple[float, float]:
     """The mean comes second, since siblings have the same `min` whenever it lies in their parent."""
     return aggregate(prefix.step_scores or (), how), aggregate(prefix.step_scores or (), "mean")
-
-
-def _budgets(config: SelectConfig) -> list[int]:
-    largest = config.num_samples if config.beam.width is None else config.beam.width * config.beam.branching
-    return search_budgets(largest) if config.beam.curve else [largest]
-
-
-def _samples(
-    sampler: ScoringSampler, problems: Sequence[Problem], n: int, config: BeamConfig
-) -> list[list[ScoredSolution]]:
-    """For each problem, all that its beam or its subtrees sampled."""
-    width = max(1, n // config.branching)
-    shapes = [(1, share) for share in apportion(n, [1] * width)] if config.subtrees else [(width, n)]
-    beams = iter(sampler.named(f"n = {n}").run_batched([grow(p, *shape, config) for p in problems for shape in shapes]))
-    return [list(chain(*islice(beams, len(shapes)))) for _ in problems]

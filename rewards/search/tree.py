@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from rewards.scorers import aggregate
-from selection.sampling import ScoredSolution, TreeNode
+from rewards.search.scored import ScoredSolution, TreeNode
 from stepward.config.values import Aggregate
 
 

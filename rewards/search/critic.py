@@ -3,32 +3,22 @@
 The step is sampled again and not asked to be corrected, which needs no model that follows instructions.
 """
 
-from collections.abc import Sequence
-
-from selection.pool import search_budgets
-from selection.sampling import ByBudget, ScoredSolution, ScoringSampler, Search
-from selection.strategies import pick
+from rewards.search.rounds import Search
+from rewards.search.scored import ScoredSolution, best_solution
 from stepward.config import FormatConfig
-from stepward.config.selection import SelectConfig
 from stepward.config.values import Aggregate
 from stepward.generation.generator import Task
 from stepward.records import Problem
 from stepward.steps import split_steps
 
 
-def critic_search(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
-    rounds, prompt_format = config.critic_rounds or config.num_samples - 1, sampler.generator.prompt_format
-    histories = sampler.run_batched([_revise(problem, rounds, config.aggregate, prompt_format) for problem in problems])
-    return {n: [history[n - 1] for history in histories] for n in search_budgets(rounds + 1)}
-
-
-def _revise(problem: Problem, rounds: int, how: Aggregate, prompt_format: FormatConfig) -> Search[list[ScoredSolution]]:
+def revise(problem: Problem, rounds: int, how: Aggregate, prompt_format: FormatConfig) -> Search[list[ScoredSolution]]:
     """The best solution so far, at first and after each round, with the tokens spent until then."""
     (best,) = yield [Task(problem)]
     history = [best]
     for _ in range(rounds):
         (revision,) = yield [Task(problem, _before_weakest_step(best, prompt_format))]
-        best = (best, revision)[pick("prm", [best.candidate(how), revision.candidate(how)])]
+        best = best_solution([best, revision], how)
         history.append(best.with_cost_of([history[-1], revision]))
     return history
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from selection.search.mcts import mcts
-from selection.search.registry import search
+from rewards.search.mcts import mcts
+from selection.searches import search
 from stepward.config.selection import BeamConfig, MCTSConfig, SelectConfig
 from stepward.generation.resumable import ResumableBackend
 from stepward.records import Problem

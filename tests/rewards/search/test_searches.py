@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from selection.search.beam import apportion, beam, best_prefixes, grow
-from selection.search.registry import SEARCHES, search
+from rewards.search.beam import apportion, best_prefixes, grow
+from selection.searches import SEARCHES, beam, search
 from selection.strategies import PICKERS
 from stepward.config.selection import STRATEGIES, BeamConfig, SelectConfig
 from stepward.errors import InputError
