@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from torch import Tensor
+from torch import Tensor, finfo
 
 AllReduce = Callable[[Tensor], Tensor]  # sums a tensor over the processes of a launch
 
@@ -22,9 +22,17 @@ def masked_variance(values: Tensor, mask: Tensor, all_reduce: AllReduce = no_red
     return all_reduce(deviations.square().sum()) / (all_reduce(mask.sum()) - 1).clamp(min=1)
 
 
+def without_rounding(differences: Tensor, values: Tensor) -> Tensor:
+    """The differences of values from a mean, with 0 for those that only rounding made.
+
+    Adam takes a full step along a gradient of any size, so equal rewards must leave no residue at all.
+    """
+    return differences.where(~(differences.abs() <= 4 * finfo(values.dtype).eps * values.abs()), 0)
+
+
 def whiten(values: Tensor, mask: Tensor, all_reduce: AllReduce = no_reduce) -> Tensor:
     """Mean 0 and variance 1 over the real tokens, and 0 in the padding. [B, T] -> [B, T]."""
-    centred = values - masked_mean(values, mask, all_reduce)
+    centred = without_rounding(values - masked_mean(values, mask, all_reduce), values)
     return (centred * (masked_variance(values, mask, all_reduce) + 1e-8).rsqrt()).where(mask, 0)
 
 

@@ -67,11 +67,14 @@ def ppo(run: Run) -> dict[str, Any]:
         if advice := sampling_advice(sampled, trainer.response_length, length_key):
             logger.warning("ppo: %s", advice)
         trainer.train(resume_from_checkpoint=True)
-        if (best := trainer.state.best_metric) is not None and best < trainer.updates[0].get("validation/start", 0):
-            logger.warning("ppo: no checkpoint does as well on the validation problems as the starting model.")
         updates, last = len(trainer.updates), _test_answers(trainer, tests, "last")
         best_update = trainer.load_best()
-        after = last if best_update == updates else _test_answers(trainer, tests, "after")
+        after = {0: before, updates: last}.get(best_update) or _test_answers(trainer, tests, "after")
+        if not best_update:
+            logger.warning(
+                "ppo: nothing was gained. No checkpoint does as well on the validation problems as the starting "
+                "model, so ppo/final is the starting model."
+            )
         answers = {test: {"before": before[test], "after": after[test], "last": last[test]} for test in tests}
         trainer.save_model(folder / "final")
         with trainer.reward_models.in_use():

@@ -37,6 +37,7 @@ from rl.learning.optimizer import ppo_optimizer
 from rl.monitoring.alarms import Alarm, new_alarms
 from rl.monitoring.logs import MetricsLogger, log_alarm
 from rl.monitoring.monitor import TrainingMonitor
+from rl.monitoring.timing import UpdateClock, is_timing
 from rl.monitoring.validation import validation_metrics
 from rl.reward.kl_control import next_kl_coef
 from rl.reward.mix import Reward
@@ -59,7 +60,7 @@ from stepward.runtime.signals import Stopped, stops_deferred
 from stepward.runtime.stopwatch import timed
 from stepward.runtime.zero import held_share, uses_deepspeed
 from stepward.training.checkpoints import STATE, checkpoint_at
-from stepward.training.common import show_progress
+from stepward.training.common import show_progress, trainable_parameters
 from stepward.training.trainer import ResumableTrainer
 from stepward.verifiers import Verifier, VerifierFunction, load_verifier, require_verdicts
 
@@ -127,22 +128,29 @@ class PPOTrainer(ResumableTrainer):
             training_arguments(self.schedule, Path(output_dir), dtype),
             eval_dataset=eval_dataset,
             processing_class=processing_class,
-            callbacks=[MetricsLogger(Path(output_dir) / "metrics.jsonl")],
+            callbacks=[MetricsLogger(Path(output_dir))],
         )
+        # For `load_best`. Without an adapter, a reference holds the same weights already.
+        tuned = trainable_parameters(policy) if eval_dataset and self.reference is None else {}
+        self._start_weights = {name: weight.detach().to("cpu", copy=True) for name, weight in tuned.items()}
         self._place_models()
-        show_progress(self, "ppo", "reward/total", "accuracy", "policy/kl")
+        show_progress(
+            self, "ppo", "reward/total", "accuracy", "policy/kl", steps_per_update=self.schedule.steps_per_update
+        )
         self.held_share = 1.0  # the share of the policy's weights that this process holds when training starts
         self.sampler = PolicySampler(self.generator, decoding, self.gathered_parameters, eval_seed)
         self.monitor = TrainingMonitor(
             self.sampler, self.schedule, eval_dataset, exact, self._all_reduce, Path(output_dir)
         )
         self._running_update: Iterator[Tensor] = iter(())
+        self._clock = UpdateClock()
         self._row: dict[str, Any] = {}  # the metrics of the last update, until `Trainer` logs them
 
     @property
     def updates(self) -> list[dict[str, Any]]:
         """The metrics so far, with one row for each update."""
-        return [row for row in self.state.log_history if "update" in row]
+        rows = (row for row in self.state.log_history if "update" in row)
+        return [{name: value for name, value in row.items() if not is_timing(name)} for row in rows]
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -153,10 +161,13 @@ class PPOTrainer(ResumableTrainer):
         """Sample, score, estimate advantages, learn and measure. `Trainer` takes an optimiser step for each `yield`."""
         with self._stoppable():
             start = self.monitor.measure_start() if update == 0 else {}
+            self._clock.begin("sampling")
             batch = self.roll_out(update)
+        self._clock.begin("scoring")
         rollouts = self.score(batch, update)
         experience = compute_advantages(rollouts, self.config, self._all_reduce)
 
+        self._clock.begin("learning")
         critic_only, loss_sums = self.schedule.trains_critic_alone(update), []
         for rows in self.schedule.minibatches(update):
             loss, sums = self.learn(model, experience.select(rows), rollouts.kl_coef, critic_only)
@@ -231,7 +242,12 @@ class PPOTrainer(ResumableTrainer):
         super().log(self._reviewed(row | logs) if row else logs, start_time)
 
     def load_best(self) -> int:
-        """Go back to the checkpoint that did best on `eval_dataset`, if any did, and return its update."""
+        """Go back to the policy that did best on `eval_dataset`, and return its update. That of the start is 0."""
+        if (best := self.state.best_metric) is not None and best < self.updates[0].get("validation/start", 0):
+            with self.gathered_parameters(modify=True), self._reference.in_use():
+                start = self._start_weights if self.reference is None else self.reference.state_dict()
+                self.model.policy.load_state_dict(start, strict=False)
+            return 0
         step = self.state.best_global_step or self.state.global_step
         if step != self.state.global_step:
             folder = checkpoint_at(Path(self.args.output_dir), step)
@@ -290,7 +306,10 @@ class PPOTrainer(ResumableTrainer):
         return 0
 
     def _reviewed(self, row: dict[str, Any]) -> dict[str, Any]:
-        """The row with its validation and its alarms. One that `ppo.stop_on` names ends the run on a checkpoint."""
+        """The row with its totals, validation and alarms. One in `ppo.stop_on` ends the run on a checkpoint."""
+        last = next((earlier for earlier in reversed(self.state.log_history) if "update" in earlier), {})
+        row["tokens/total"] = last.get("tokens/total", 0) + row["tokens/generated"]
+        row |= self._clock.stop(row["tokens/generated"], last.get("time/total", 0))
         if is_validated := self.control.should_save:
             row |= self._validate_checkpoint()
         alarms = new_alarms([*self.updates, row], self.config)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rl.learning.experience import Experience, Rollouts
-from rl.masked import AllReduce, masked_variance, no_reduce, whiten
+from rl.masked import AllReduce, masked_variance, no_reduce, whiten, without_rounding
 from rl.reward.token_rewards import prefix_numbers, token_steps
 from stepward.config import PPOConfig
 
@@ -59,7 +59,7 @@ def leave_one_out(rewards: Tensor, is_response: Tensor, size: int, gamma: float)
     returns = _padded_returns(rewards, is_response, gamma)
     groups = returns.unflatten(0, (-1, size))
     others = (groups.sum(1, keepdim=True) - groups).flatten(0, 1) / (size - 1)
-    return (returns - others).where(is_response, 0), returns.where(is_response, 0)
+    return without_rounding(returns - others, returns).where(is_response, 0), returns.where(is_response, 0)
 
 
 def group_relative(
@@ -75,7 +75,7 @@ def group_relative(
     """
     returns = _padded_returns(rewards, is_response, gamma)
     groups = returns.unflatten(0, (-1, size))
-    advantages = groups - groups.mean(1, keepdim=True)
+    advantages = without_rounding(groups - groups.mean(1, keepdim=True), groups)
     if scale in ("auto", "group"):
         advantages = advantages / (groups.std(1, keepdim=True).amax(2, keepdim=True) + _EPSILON)
     elif scale == "batch":
@@ -99,7 +99,7 @@ def step_credit(rewards: Tensor, steps: Tensor, prefixes: Tensor, size: int) -> 
     is_other = ~torch.eye(size, dtype=torch.bool)[:, :, None]
     is_rival = (keys[:, :, None] == keys[:, None]) & is_other  # [G, size, size, S]
     baselines = torch.where(is_rival, groups[:, None], 0).sum(2) / is_rival.sum(2).clamp(min=1)
-    return (groups - baselines).flatten(0, 1).gather(1, steps)
+    return without_rounding(groups - baselines, groups).flatten(0, 1).gather(1, steps)
 
 
 def _padded_returns(rewards: Tensor, is_response: Tensor, gamma: float) -> Tensor:

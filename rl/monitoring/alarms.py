@@ -17,6 +17,7 @@ REMEDIES = {
     "reward_up_accuracy_down": "A reward model is being exploited. Lower its weight, raise ppo.kl_coef, or train it "
     "on more solutions.",
     "accuracy_falls": "The updates do harm. Lower ppo.learning_rate, or raise ppo.kl_coef.",
+    "collapse": "The policy is ruined. Mend what the earlier alarms name, or lower ppo.learning_rate.",
     "steps_multiply": 'More steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or add a '
     "reward.length_penalty.",
     "steps_repeat": 'Repeated steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or raise '
@@ -77,6 +78,7 @@ def triggered_alarms(rows: Sequence[Mapping[str, Any]], config: PPOConfig) -> li
     now, problems = _means(rows[-size:]), size * episodes / config.num_generations
     signs = [
         *_accuracy([start, *earlier] if "start/accuracy" in rows[0] else earlier, now, problems),
+        *_collapse(start, now, rows[0], rows[-1], problems),
         *_responses(start, now),
         *_long_problems(start, rows[-1]),
         *_policy(start, now, config),
@@ -95,6 +97,15 @@ def _accuracy(earlier: Sequence[Means], now: Means, problems: float) -> Iterator
             yield "accuracy_falls", f"{fall}, and no reward rose"
     elif best := _fallen_from(earlier, now, "valid_proofs", problems):
         yield "valid_proofs_fall", f"valid proofs fell from {best['valid_proofs']:.0%} to {now['valid_proofs']:.0%}"
+
+
+def _collapse(start: Means, now: Means, first: Means, last: Means, problems: float) -> Iterator[tuple[str, str]]:
+    """On the training problems, or on the validation problems if only those have gold answers."""
+    if "accuracy" not in now and "validation/start" in first and "validation/accuracy" in last:
+        start, now = {"accuracy": first["validation/start"]}, {"accuracy": last["validation/accuracy"]}
+        problems = last["validation/long_problems"]  # about half of them, which errs on the safe side
+    if _fallen_from([start], now, "accuracy", problems) and now["accuracy"] < start["accuracy"] / 3:
+        yield "collapse", f"checked accuracy is {now['accuracy']:.0%}, and was {start['accuracy']:.0%} at the start"
 
 
 def _fallen_from(earlier: Sequence[Means], now: Means, name: str, problems: float) -> Means | None:

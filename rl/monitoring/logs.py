@@ -10,6 +10,7 @@ import wandb
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
 from rl.monitoring.alarms import Alarm
+from rl.monitoring.timing import is_timing
 from stepward.training.tracking import wandb_faults_tolerated
 from stepward.utils.files import write_lines
 
@@ -24,16 +25,17 @@ def log_alarm(alarm: Alarm) -> None:
 
 
 class MetricsLogger(TrainerCallback):
-    """Writes a row for each update to `metrics.jsonl`, and to the wandb run that is open, if one is."""
+    """Writes a row for each update to `metrics.jsonl` and `timings.jsonl`, and to the wandb run that is open."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, folder: Path) -> None:
+        self._metrics, self._timings = folder / "metrics.jsonl", folder / "timings.jsonl"
         self._sent = 0  # the last update that wandb has
 
     def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if state.is_world_process_zero:
             # A resumed run starts from its checkpoint's history, so no update is there twice.
-            write_lines(self.path, [])
+            write_lines(self._metrics, [])
+            write_lines(self._timings, [])
             if wandb.run is not None:
                 wandb.run.define_metric("*", step_metric="episode")
                 self._sent = wandb.run.summary.get("update", 0) if wandb.run.resumed else 0
@@ -48,10 +50,25 @@ class MetricsLogger(TrainerCallback):
         if "update" not in logs:
             return
         row = {name: value for name, value in logs.items() if name not in ("epoch", "step")}
-        with self.path.open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps(row, sort_keys=True) + "\n")
+        timings = {name: row.pop(name) for name in logs if is_timing(name)}
+        _append(self._metrics, row)
+        if timings:
+            _append(self._timings, {"update": row["update"], "episode": row["episode"]} | timings)
         if wandb.run is not None and row["update"] > self._sent:
-            if samples := row.pop("samples", None):
-                row["samples"] = wandb.Table(list(samples[0]), [list(sample.values()) for sample in samples])
             with wandb_faults_tolerated():
-                wandb.run.log(row | {f"alarm/{raised['name']}": 1 for raised in row.pop("alarms", ())})
+                _send(wandb.run, row | timings)
+
+
+def _append(path: Path, row: Mapping[str, Any]) -> None:
+    with path.open("a", encoding="utf-8") as stream:
+        stream.write(json.dumps(row, sort_keys=True) + "\n")
+
+
+def _send(run: wandb.Run, row: dict[str, Any]) -> None:
+    """The starting policy's validation is a point of its own, so that those curves begin at episode 0."""
+    if "validation/start" in row:
+        start = {name.removeprefix("start/"): row[name] for name in row if name.startswith("start/validation/")}
+        run.log(start | {"episode": 0, "validation/accuracy": row["validation/start"]})
+    if samples := row.pop("samples", None):
+        row["samples"] = wandb.Table(list(samples[0]), [list(sample.values()) for sample in samples])
+    run.log(row | {f"alarm/{raised['name']}": 1 for raised in row.pop("alarms", ())})

@@ -62,6 +62,7 @@ class TrainingMonitor:
         row |= proof_metrics([sample.solution for sample in measured], self.exact, all_reduce)
         row |= credit_metrics(rollouts, experience, self.exact, config.num_generations, all_reduce)
         row |= loss_metrics(loss_sums, all_reduce)
+        row["tokens/generated"] = int(all_reduce(torch.tensor(rollouts.batch.generated_tokens)))
         if self.sampler.generator.has_own_weights:
             row |= importance_metrics(rollouts.predictions, config, all_reduce)
         if config.filter_groups:

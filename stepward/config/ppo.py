@@ -13,6 +13,7 @@ AlarmName = Literal[
     "any",
     "reward_up_accuracy_down",
     "accuracy_falls",
+    "collapse",
     "steps_multiply",
     "steps_repeat",
     "steps_collapse",
@@ -161,7 +162,7 @@ class PPOConfig:
     """Checkpoints to keep. The best and the last always stay."""
     num_sample_generations: Whole = incidental(10)
     """Times in a run that a table of responses is logged."""
-    stop_on: list[AlarmName] = field(default_factory=list)
+    stop_on: list[AlarmName] = field(default_factory=lambda: ["collapse"], metadata={"before": []})
     """Alarms that end the run, or [any]. The others warn."""
     probe_limit: Count = 100
     """Most validation problems on which the reward of sampled solutions is first compared with that of bare answers."""

@@ -66,25 +66,28 @@ def without_unused_parameters(optimizer: Optimizer, saved: dict[str, Any]) -> No
             group["params"] = used or group["params"][: len(own["params"])]
 
 
-def show_progress(trainer: Trainer, desc: str, *shown: str) -> None:
-    """Replace `Trainer`'s printed logs with a bar that shows the named metrics."""
+def show_progress(trainer: Trainer, desc: str, *shown: str, steps_per_update: int | None = None) -> None:
+    """Replace `Trainer`'s printed logs with a bar that shows the named metrics. It counts steps, or PPO's updates."""
     trainer.remove_callback(PrinterCallback)
-    trainer.add_callback(_Progress(desc, shown))
+    trainer.add_callback(_Progress(desc, shown, steps_per_update))
 
 
 class _Progress(TrainerCallback):
-    def __init__(self, desc: str, shown: tuple[str, ...]) -> None:
+    def __init__(self, desc: str, shown: tuple[str, ...], steps_per_update: int | None) -> None:
         self.desc, self.shown, self._step = desc, shown, ExitStack()
+        self.unit, self.steps = ("step", 1) if steps_per_update is None else ("update", steps_per_update)
 
     def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        self.bar = progress_bar(self.desc, state.max_steps, "step", initial=state.global_step)
+        self.bar = progress_bar(
+            self.desc, state.max_steps // self.steps, self.unit, initial=state.global_step // self.steps
+        )
 
     def on_step_begin(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self._step.enter_context(timed("step", args.gradient_accumulation_steps))
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self._step.close()
-        self.bar.update()
+        self.bar.update(state.global_step // self.steps - self.bar.n)
 
     def on_log(self, args: Any, state: TrainerState, control: TrainerControl, **more: Any) -> None:
         if shown := {name: f"{more['logs'][name]:.3f}" for name in self.shown if name in more["logs"]}:

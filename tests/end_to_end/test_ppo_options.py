@@ -41,4 +41,4 @@ def test_an_alarm_reaches_the_terminal_wandb_and_the_summary_and_ends_the_run(st
     assert "kl_runaway" in ppo["alarms"]
     assert all(alarm["evidence"] in text and alarm["remedy"] in text for text in (out, err))
     (log,) = run_dir.glob("ppo/wandb/offline-run-*/*.wandb")
-    assert [row.get("alarm/kl_runaway") for row in wandb_history(log)] == [None, 1]
+    assert [row.get("alarm/kl_runaway") for row in wandb_history(log)] == [None, None, 1]

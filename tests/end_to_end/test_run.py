@@ -52,7 +52,9 @@ def test_the_curves_are_in_wandbs_own_file_and_it_says_how_to_sync(launched):
     assert f"wandb sync {path.parent.relative_to(folder.parents[1])}" in done.stderr.replace(
         f"{folder.parents[1]}/", ""
     )
-    logged, written = wandb_history(path), lines(folder / "ppo/metrics.jsonl")
+    (start, *logged), written = wandb_history(path), lines(folder / "ppo/metrics.jsonl")
+    assert (start["episode"], start["validation/accuracy"]) == (0, written[0]["validation/start"])
+    assert {"tokens/per_second", "time/sampling", "time/scoring", "time/learning", "memory/peak_gib"} <= set(logged[0])
     assert [row["episode"] for row in logged] == [16, 32, 48, 64]
     for ours, theirs in zip(written, logged, strict=True):
         assert {name: theirs[name] for name in CURVES} == pytest.approx({name: ours[name] for name in CURVES})

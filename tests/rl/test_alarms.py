@@ -146,3 +146,15 @@ def test_the_kl_weight_moves_towards_its_target_by_bounded_steps(kl, factor):
     config, rows = replace(CONFIG, kl_target=2, kl_horizon=640), numbered([{"policy/kl": kl, "policy/kl_coef": 0.3}])
     assert next_kl_coef(rows, config) == pytest.approx(0.3 * factor)
     assert next_kl_coef([], config) == next_kl_coef(rows, CONFIG) == CONFIG.kl_coef
+
+
+def test_a_clear_collapse_stops_a_run_by_default_and_a_fall_does_not():
+    assert "collapse" in names(*[START] * 4, *[START | {"accuracy": 0.02}] * 4) and CONFIG.stops_on("collapse")
+    assert names(*[START] * 4, *[START | {"accuracy": 0.25}] * 4) == ["accuracy_falls"]
+    assert names(*[START | {"accuracy": 0.06}] * 4, *[START | {"accuracy": 0.0}] * 4) == []
+
+
+def test_a_collapse_is_seen_where_only_the_validation_problems_have_gold_answers():
+    plain = {name: value for name, value in START.items() if name != "accuracy"}
+    checkpoint = plain | {"validation/accuracy": 0.02, "validation/long_problems": 50}
+    assert names(plain | {"validation/start": 0.41}, plain, plain, checkpoint) == ["collapse"]

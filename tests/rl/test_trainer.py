@@ -364,7 +364,7 @@ def test_without_a_kl_term_there_is_no_reference(tmp_path):
 
 def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path, monkeypatch):
     trainer = trainer_for(tmp_path, total_episodes=40, save_steps=1, save_total_limit=1)
-    accuracies, weights = iter([0.9, 0.1, 0.6, 0.3, 0.2, 0.0]), []
+    accuracies, weights = iter([0.5, 0.1, 0.6, 0.3, 0.2, 0.0]), []
 
     def validate(_):
         weights.append(copy.deepcopy(trainer.model.state_dict()))
@@ -434,3 +434,41 @@ def test_another_engines_samples_are_weighted_and_its_log_probs_not_trusted(tmp_
     (_, plain), (_, weighted) = gradients(ours, samples), gradients(theirs, shifted)
     assert max(gradient.abs().max() for gradient in plain.values()) > 0.01
     torch.testing.assert_close(weighted, {name: weight * own for name, own in plain.items()}, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("lora", "kl_coef"), [(True, 0.1), (False, 0.1), (False, 0)])
+def test_the_start_is_restored_if_no_checkpoint_beats_it_even_after_a_resume(tmp_path, monkeypatch, lora, kl_coef):
+    def build():
+        config = replace(CONFIG, kl_coef=kl_coef, save_steps=1)
+        parts = random_model(vocab_size=400), TOKENIZER, Reward(RAW, Digits()), PROBLEMS, PROBLEMS
+        return PPOTrainer(*parts, config=config, output_dir=tmp_path, peft_config=copy.deepcopy(LORA) if lora else None)
+
+    accuracies = iter([0.4, 0.3, 0.02])
+    monkeypatch.setattr(TrainingMonitor, "validate", lambda _: {"validation/accuracy": next(accuracies)})
+    build().train()
+    resumed = build()
+    start = copy.deepcopy(resumed.model.policy.state_dict())
+    resumed.train(resume_from_checkpoint=True)
+    assert any(not weight.equal(start[name]) for name, weight in resumed.model.policy.state_dict().items())
+    assert resumed.load_best() == 0
+    assert_close(resumed.model.policy.state_dict(), start, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("advantages", ["grpo", "group", "step"])
+@pytest.mark.parametrize("reward", [0.7, 1234.567])
+def test_equal_rewards_move_no_weight(tmp_path, advantages, reward):
+    flat = Reward(RewardConfig(prm_weight=0, orm_weight=0, no_answer_penalty=0), outcome_function=lambda _: reward)
+    settings = {"num_generations": 8, "kl_coef": 0, "missing_eos_penalty": 0}
+    trainer = trainer_for(tmp_path, reward=flat, advantages=advantages, **settings)
+    start = copy.deepcopy(trainer.model.policy.state_dict())
+    trainer.train()
+    assert_close(trainer.model.policy.state_dict(), start, atol=0, rtol=0)
+
+
+def test_the_seconds_are_kept_apart_from_the_metrics_and_add_up(tmp_path):
+    trainer_for(tmp_path).train()
+    timings = [json.loads(line) for line in (tmp_path / "timings.jsonl").read_text().splitlines()]
+    phases = sum(row[f"time/{phase}"] for row in timings for phase in ("sampling", "scoring", "learning"))
+    assert [row["episode"] for row in timings] == [8, 16] and timings[-1]["time/total"] == pytest.approx(phases)
+    rows = curves(tmp_path)
+    assert "time/total" not in rows[0] and rows[-1]["tokens/total"] == sum(8 * row["response/tokens"] for row in rows)
