@@ -25,7 +25,7 @@ srun --kill-on-bad-exit=1 bash -c 'exec accelerate launch --machine_rank "$SLURM
     --num_processes "$((SLURM_JOB_NUM_NODES * ${SLURM_GPUS_ON_NODE:-1}))" \
     --main_process_ip "$first_node" \
     --main_process_port "$((20000 + SLURM_JOB_ID % 10000))" \
-    -m stepward "$action" --until ppo "$@" &
+    -m stepward "$action" --for ppo "$@" &
 step=$!
 
 is_out_of_time=

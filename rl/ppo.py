@@ -1,4 +1,4 @@
-"""PPO on PRM and ORM rewards, after any earlier stage that is missing.
+"""PPO on PRM and ORM rewards, after those stages that it needs and the run lacks.
 
 accelerate launch rl/ppo.py
 accelerate launch rl/ppo.py --config small --reward.prm_weight 0.5
@@ -12,4 +12,4 @@ import sys
 from stepward.cli import main
 
 if __name__ == "__main__":
-    main(["run", "--until", "ppo", "--redo", "ppo", *sys.argv[1:]])
+    main(["run", "--for", "ppo", "--redo", "ppo", *sys.argv[1:]])

@@ -23,6 +23,7 @@ from stepward.generation.generator import SamplingBackend
 from stepward.pipeline.manifest import Manifest
 from stepward.records import Problem
 from stepward.run import Run
+from stepward.stages import command_for
 from stepward.verifiers import verifier_name_without_rows
 
 
@@ -89,7 +90,7 @@ class Answerer:
         if missing:
             raise InputError(
                 f"The {missing[0]} stage has not run in {folder}, and the {strategy} strategy needs it. "
-                f"Use `stepward run --until {missing[-1]}`, or name a trained run with --run_dir."
+                f"Use `{command_for(settings, missing[-1])}`, or name a trained run with --run_dir."
             )
 
     def _has(self, kind: str) -> bool:

@@ -71,7 +71,7 @@ def _select(run: Run, generator: str | None, name: str, desc: str) -> dict[str, 
     run.write(f"{name}_seconds.jsonl", comparison.timings())
     run.write(f"{name}_cases.jsonl", cases)
     if distributed_state().is_main_process:
-        write_text(run.folder / f"{name}.svg", draw(selection_panels(comparison.rows())))
+        write_text(run.output(f"{name}.svg"), draw(selection_panels(comparison.rows())))
     trained_on = set(run.problems.train)
     is_all_labelled = run.config.generate.split == "all"
     summary: dict[str, Any] = {

@@ -1,6 +1,6 @@
 """The table of stages. Each is imported by name when it is called, so nothing here imports upward."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from stepward.config import Config
@@ -37,6 +37,53 @@ def stages(config: Config) -> dict[str, Stage]:
     """The stages of an experiment, in order."""
     table = {name: stage for name, stage in all_stages(config).items() if stage.skipped is None}
     return {name: replace(s, needs=tuple(n for n in s.needs if n in table)) for name, s in table.items()}
+
+
+def stages_until(config: Config, last: str) -> list[str]:
+    names = list(stages(config))
+    if last == "report":
+        return names
+    require_stage(config, last)
+    return names[: names.index(last) + 1]
+
+
+def stages_for(config: Config, target: str) -> list[str]:
+    """A stage and those that it depends on. PPO's reward models are evaluated too, unless that takes more sampling."""
+    require_stage(config, target)
+    table = stages(config)
+    names = with_needs(table, [target])
+    is_measured = target == "ppo" and set(config.reward.reward_models()) & set(config.evaluate.models)
+    if target == "evaluate" or is_measured:
+        unread = unread_by_evaluate(config, [name for name in names if name != "label"])
+        needs = with_needs(table, set(table["evaluate"].needs) - unread)
+        if target == "evaluate":
+            return [*needs, target]
+        if "generate" in names or "generate" not in needs:
+            return [name for name in table if name in {*names, *needs, "evaluate"}]
+    return names
+
+
+def with_needs(table: Mapping[str, Stage], names: Iterable[str]) -> list[str]:
+    """The named stages and those that they read from, directly or not, in order."""
+    found = set(names)
+    for stage in reversed(list(table.values())):
+        if stage.name in found:
+            found.update(stage.needs)
+    return [name for name in table if name in found]
+
+
+def unread_by_evaluate(config: Config, at_hand: Collection[str]) -> frozenset[str]:
+    """The needs that `evaluate` does without if they are not at hand. It takes one model, and one set of labels."""
+    needs = frozenset(stages(config)["evaluate"].needs)
+    absent, trained = needs - set(at_hand), needs - {"label"}
+    if trained <= absent and not _named(config, config.evaluate.models):
+        return frozenset()
+    return absent if trained <= absent and config.evaluate.files else absent - {"label"}
+
+
+def command_for(config: Config, target: str) -> str:
+    """The command that runs the fewest stages on the way to this one."""
+    return f"stepward run --{'until' if stages_until(config, target) == stages_for(config, target) else 'for'} {target}"
 
 
 def require_stage(config: Config, name: str) -> None:
@@ -105,7 +152,7 @@ def _label(config: Config) -> Stage:
         "rewards.labellers.stage:label",
         "labels.jsonl",
         ("label", *_SERVED, *(["teacher"] if "teacher" in config.label.labellers() else [])),
-        ("warmup", "generate"),
+        () if config.label.labeller == "file" else ("warmup", "generate"),
         _SPLITS if reads_all else ("train",),
         check="rewards.labellers.stage:check",
     )
@@ -113,14 +160,14 @@ def _label(config: Config) -> Stage:
 
 def _reward_model(config: Config, kind: str, learns: str) -> Stage:
     section = getattr(config, kind)
-    has_own_start = section.model_name_or_path is not None
+    names_its_start = section.model_name_or_path is not None
     return Stage(
         f"train-{kind}",
         f"Train the {kind.upper()} on the {learns}",
         f"rewards.training.stage:train_{kind}",
         kind,
-        (kind, "seed", "precision", *_HOLDOUT, *(() if has_own_start else _GENERATOR)),
-        ("label", *(() if has_own_start else ("warmup",))),
+        (kind, "seed", "precision", *_HOLDOUT, *(() if names_its_start else _GENERATOR)),
+        ("label", *(() if names_its_start else ("warmup",))),
         skipped=section.trained and f"{kind}.trained names a finished model. Remove that setting.",
     )
 
@@ -128,7 +175,7 @@ def _reward_model(config: Config, kind: str, learns: str) -> Stage:
 def _evaluate(config: Config) -> Stage:
     return Stage(
         "evaluate",
-        "Measure both reward models on held-out labels",
+        "Measure the reward models on held-out labels",
         "rewards.evaluation.stage:evaluate",
         None,
         ("evaluate", "seed", "precision", *_HOLDOUT, *_named(config, config.evaluate.models)),

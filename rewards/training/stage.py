@@ -42,7 +42,7 @@ def train_orm(run: Run) -> dict[str, Any]:
 
 
 def _train(run: Run, kind: type[RewardModel], config: RewardModelConfig, context: bool = True) -> dict[str, Any]:
-    stage, folder = f"train-{kind.kind}", run.folder / kind.kind
+    stage, folder = f"train-{kind.kind}", run.output(kind.kind)
     solutions = [s for s in read_split_labels(run)[0] if is_trained_on(s, config.made_weight, context)]
     set_seed(run.seed(stage))
     scoring = ScoringConfig(

@@ -51,7 +51,10 @@ _RUN_FOLDER: Arguments = {
 }
 _OVERWRITE: Arguments = {"--overwrite": {"action": "store_true", "help": "allow finished work to be replaced"}}
 _QUICK: Arguments = {"--quick": {"action": "store_true", "help": QUICK_HELP}}
-_UNTIL: Arguments = {"--until": {"choices": [*_STAGES, "report"], "default": "report", "help": "the last stage to run"}}
+_UNTIL: Arguments = {
+    "--until": {"choices": [*_STAGES, "report"], "default": "report", "help": "the last stage to run"},
+    "--for": {"choices": _STAGES, "dest": "target", "help": "only this stage and those that it depends on"},
+}
 _HELP: Mapping[str, Any] = {
     "nargs": "?",
     "const": "",

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from stepward.cli.arguments import Parser, count_argument
+from stepward.config import Config
 from stepward.config.loading import load_config
 from stepward.errors import InputError
 from stepward.memory.launches import Launch, read_launch
 from stepward.memory.usage import GIB, QUESTION_LENGTH
+from stepward.stages import all_stages, stages_for
 from stepward.utils.terminal import print_result
 
 
@@ -22,7 +24,7 @@ def main(arguments: Sequence[str]) -> None:
 
     device = planned_device(launch, options.device, options.memory and options.memory * GIB)
     setup = Setup(config, launch, device, options.question_length)
-    plan = make_plan(setup)
+    plan = make_plan(setup, stages_for(config, options.target) if options.target else None)
     if options.json:
         print_result(json.dumps(plan))
     else:
@@ -50,6 +52,7 @@ def _parser() -> ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--config", default="tiny", help="a YAML file, or a name such as paper; default: tiny")
+    parser.add_argument("--for", dest="target", choices=all_stages(Config()), help="only what this stage needs")
     parser.add_argument("--launch", help="an accelerate file, or a name such as zero3; default: one process, or DDP")
     parser.add_argument(
         "--num_processes", type=count_argument, help="on all machines together; default: the launch file's"

@@ -12,9 +12,9 @@ from stepward.utils.terminal import console, print_result, table
 _CLOSE = 0.85  # measured peaks have been up to an eighth above the plan
 
 
-def make_plan(setup: Setup) -> dict[str, Any]:
+def make_plan(setup: Setup, names: list[str] | None = None) -> dict[str, Any]:
     """Every size is in GiB, and for one process. `main` is main memory beside a GPU."""
-    names, device = list(stages(setup.config)), setup.device
+    names, device = names or list(stages(setup.config)), setup.device
     rows = {name: _stage(setup, name) for name in names}
     fits = all(row["fits"] for row in rows.values())
     options = [] if fits else changes(setup, names, device.memory)

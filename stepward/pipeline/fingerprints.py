@@ -17,14 +17,15 @@ from stepward.run import Run
 from stepward.runtime.seeds import derive_seed
 from stepward.stages import Stage
 from stepward.utils.files import digest
-from stepward.utils.user_functions import source_file
+from stepward.utils.user_functions import imported_files, source_file
 
 # Settings that name something whose contents are an input.
 _MODELS = (".model_name_or_path", "prm.trained", "orm.trained", "select.generator")
 _DATA = ("label.file", "label.reference", "evaluate.files", "evaluate.foreign_steps")
 _FUNCTIONS = ("reward.step_function", "reward.outcome_function", "label.exact_function")
 NAMED_INPUTS = (*_MODELS, *_DATA)
-METADATA = "the problems' other columns"
+METADATA, _CODE = "the problems' other columns", "a file that your function is in or imports"
+LATER_INPUTS = (METADATA, _CODE)  # the manifests of earlier releases lack them
 
 _problem_digests: dict[tuple[int, str], str] = {}
 
@@ -68,6 +69,13 @@ def input_fingerprints(run: Run, stage: Stage, settings: Mapping[str, Any], samp
         columns = [[problem.metadata for problem in _problems(run.problems, split)] for split in stage.problems]
         inputs[METADATA] = f"{derive_seed(json.dumps(columns, sort_keys=True, default=str)):x}"
     return inputs | {f"the {split} problems": _problem_digest(run.problems, split) for split in stage.problems}
+
+
+def code_fingerprint(settings: Mapping[str, Any]) -> dict[str, str]:
+    """One digest for the users' functions that the settings name, with the users' files that those import."""
+    names = [str(value) for key, value in settings.items() if key.endswith(("_function", "data.verifier", ".trained"))]
+    files = sorted(digest(file) for path in filter(None, map(source_file, names)) for file in imported_files(path))
+    return {_CODE: f"{derive_seed(*files):x}"} if files else {}
 
 
 def _problems(splits: Splits, split: str) -> Iterable[Problem]:

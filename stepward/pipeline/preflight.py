@@ -13,6 +13,7 @@ from stepward.generation.prompts import encode_prompt
 from stepward.generation.vllm.checks import check_vllm
 from stepward.models.loading import check_model, context_length, empty_model, load_architecture, load_tokenizer
 from stepward.pipeline.fingerprints import NAMED_INPUTS
+from stepward.pipeline.outputs import is_output
 from stepward.run import Run
 from stepward.stages import stages
 
@@ -26,36 +27,50 @@ def check_launch() -> None:
 
 
 def check_run(run: Run, planned: Collection[str]) -> None:
-    if any("data.verifier" in stages(run.config)[name].settings for name in planned):
+    check_launch()
+    _check_folder(run)
+    table = stages(run.config)
+    settings = {key for name in planned for key in table[name].settings}
+    if "data.verifier" in settings:
         _ = run.verifier  # one that cannot be loaded is refused now
-    _check_problems(run, planned)
-    for stage in stages(run.config).values():
+    if any(table[name].problems for name in planned):
+        _check_problems(run, planned)
+    for stage in table.values():
         if stage.name in planned and stage.check is not None:
             pkgutil.resolve_name(stage.check)(run)
     config, generator = run.config, run.config.model
     is_served = config.server.base_url is not None and "ppo" not in planned
-    loads_generator = "warmup" in planned if config.warmup.source != "none" else bool(planned) and not is_served
+    reads_generator = bool(settings & {"model", "model.model_name_or_path"}) and not is_served
+    loads_generator = "warmup" in planned if config.warmup.source != "none" else reads_generator
     if generator.model_name_or_path is not None and loads_generator:
         check_model(generator, "model", generator)
         _check_prompts(run, generator.model_name_or_path)
-    samples = any("sampling.temperature" in stages(config)[name].settings for name in planned)
-    if config.sampling.backend == "vllm" and samples and not is_served:
+    if config.sampling.backend == "vllm" and "sampling.temperature" in settings and not is_served:
         check_vllm(config.sampling, empty_model(generator, "model.model_name_or_path", generator.scratch).config)
-    for section, settings in {"prm": config.prm, "orm": config.orm}.items():
-        start = settings if settings.model_name_or_path is not None or not loads_generator else generator
+    for section, model in {"prm": config.prm, "orm": config.orm}.items():
+        start = model if model.model_name_or_path is not None or not loads_generator else generator
         if f"train-{section}" in planned and start.model_name_or_path is not None:
-            check_model(settings, section, start)
+            check_model(model, section, start)
     _check_sources_survive(run, planned)
 
 
+def _check_folder(run: Run) -> None:
+    """A new run may start from a copy of another run's config.yaml, which names the libraries' versions."""
+    config = run.folder / "config.yaml"
+    is_run = (run.folder / "stages").is_dir() or (config.is_file() and b"\nversions:" in config.read_bytes())
+    for path in (config, run.folder / "summary.json", run.folder / "report.html"):
+        if path.exists() and not is_run:
+            raise InputError(f"{path} is no file of a run, and a run would replace it. Choose another --run_dir.")
+
+
 def _check_sources_survive(run: Run, planned: Collection[str]) -> None:
-    table, settings = stages(run.config), flatten(asdict(run.config))
-    for output in (run.folder / name for stage in planned if (name := table[stage].output)):
-        for key in (key for key in settings if key.endswith(_SOURCES)):
-            names = settings[key] if isinstance(settings[key], list) else [settings[key]]
-            if any(name and local_path(name).resolve().is_relative_to(output.resolve()) for name in names):
+    table, settings, folder = stages(run.config), flatten(asdict(run.config)), run.folder.resolve()
+    for key in (key for key in settings if key.endswith(_SOURCES)):
+        for name in filter(None, settings[key] if isinstance(settings[key], list) else [settings[key]]):
+            path = local_path(name).resolve()
+            if any(is_output(folder, table[stage], path) for stage in planned):
                 raise InputError(
-                    f"{key} is in {output}, which this run would replace. Name a copy, or choose another --run_dir."
+                    f"{key} is in {path}, which this run would replace. Name a copy, or choose another --run_dir."
                 )
 
 

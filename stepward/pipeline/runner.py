@@ -1,4 +1,4 @@
-"""Running stages: which are needed, whether they may replace what is there, and in what order."""
+"""Running stages, one after another. torch is imported only once there is one to run."""
 
 import gc
 import logging
@@ -10,147 +10,152 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from filelock import FileLock, Timeout
 
 from stepward.config.loading import save_config
 from stepward.errors import InputError
 from stepward.memory import out_of_memory_advice
-from stepward.pipeline.extension import Extension, is_longer
 from stepward.pipeline.manifest import Manifest
-from stepward.pipeline.model_cards import write_cards
 from stepward.pipeline.outputs import has_summary
-from stepward.pipeline.preflight import check_launch, check_run
+from stepward.pipeline.planning import Job, plan_jobs
+from stepward.pipeline.staging import attempts, drop, link_checkpoints, swap
 from stepward.run import Run
-from stepward.runtime.devices import distributed_state
-from stepward.runtime.resume_cache import resume_cache_in
-from stepward.stages import Stage, require_stage
+from stepward.runtime.process import is_first_process, is_only_process
+from stepward.stages import Stage, require_stage, unread_by_evaluate
+from stepward.utils.files import write_text
 from stepward.utils.resource_errors import full_disk_explained, full_memory_explained
 
 logger = logging.getLogger(__name__)
 
+Results = dict[str, Any]
 
-def run_stages(run: Run, names: Sequence[str], overwrite: bool = False, redo: bool = False) -> dict[str, Any]:
-    """Run those of the named stages that are not finished, and return the results of all of them.
+
+def run_stages(
+    run: Run,
+    names: Sequence[str],
+    overwrite: bool = False,
+    redo: bool = False,
+    show: Callable[[Results], None] = lambda _: None,
+) -> None:
+    """Run those of the named stages that are not finished. The first process calls `show` as each stage ends.
 
     `overwrite` lets a stage replace work that other settings or inputs made. `redo` runs the last stage
-    again even if it is finished and nothing has changed. Unfinished work that is up to date is always resumed.
-    Without `overwrite`, PPO goes on to a larger `ppo.total_episodes`.
+    again even if it is finished and nothing has changed.
     """
-    check_launch()
     for name in names:
         require_stage(run.config, name)
-    manifest, is_main = Manifest(run), distributed_state().is_main_process
-    wanted = [manifest.stages[name] for name in names]
+    is_main = is_first_process()
     with ExitStack() as held:
         # The lock comes before the plan, which another writer would outdate. Bad input must leave no new folder.
         if is_locked := is_main and run.folder.is_dir():
             held.enter_context(run_folder_lock(run.folder))
-            Extension(manifest).swap()
-        distributed_state().wait_for_everyone()
-        _check_needs(manifest, wanted)
-        longer = [stage for stage in wanted if not overwrite and is_longer(manifest, stage)]
-        planned = _plan(manifest, wanted, longer, overwrite, redo)
-        extended = [stage for stage in longer if manifest.is_finished(stage)]
-        check_run(run, [stage.name for stage in planned])
-        distributed_state().wait_for_everyone()  # all have made their plan before the first one writes
+            _end_swaps(Manifest(run))
+        _wait_for_everyone()
+        manifest = _manifest_for(run, names)
+        jobs = plan_jobs(manifest, [manifest.stages[name] for name in names], overwrite, redo)
+        if jobs:
+            from stepward.pipeline.preflight import check_run
+
+            check_run(manifest.run, list(jobs))
+        _wait_for_everyone()  # all have made their plan before the first one writes
         if is_main and not is_locked:
             held.enter_context(run_folder_lock(run.folder))
         held.enter_context(full_disk_explained(run.folder))
-        if planned and is_main:
-            save_config(run.config, run.folder / "config.yaml")
-        for stage in wanted:
-            if stage in extended:
-                _extend(Extension(manifest))
-            elif stage in planned:
-                _run_stage(manifest, stage, redo and stage is wanted[-1], stage in longer)
-            else:
+        for stage in map(manifest.stages.__getitem__, names):
+            if stage.name not in jobs:
                 logger.info("%s: already finished.", stage.name)
-            if is_main and run.unfinished(stage.name).exists():  # also after a stop just here
-                manifest.write_summary()
-                write_cards(manifest, stage)
-                manifest.clear_resume_cache(stage)
-            distributed_state().wait_for_everyone()
+            else:
+                with _config_saved(jobs[stage.name].target.run):
+                    _run_job(manifest, stage, jobs[stage.name])
+            if is_main:
+                _wrap_up(manifest, stage)
+                show(manifest.results(stage))
+            _wait_for_everyone()
         if is_main and not has_summary(run.folder):
             manifest.write_summary()
-    return {key: value for stage in wanted for key, value in manifest.results(stage).items()}
 
 
-def _check_needs(manifest: Manifest, wanted: Sequence[Stage]) -> None:
-    """Stages that are read from, directly or not, but are not run now must be finished and up to date."""
-    needed = {name for stage in wanted for name in stage.needs}
-    for stage in reversed(manifest.stages.values()):
-        if stage.name in needed:
-            needed.update(stage.needs)
-    folder, last = manifest.run.folder, wanted[-1].name
-    for stage in (stage for stage in manifest.stages.values() if stage.name in needed and stage not in wanted):
-        if damage := manifest.damage(stage):
-            raise InputError(
-                f"{damage}, and {last} needs it. Restore it, or use `stepward run --until {last} --overwrite`."
-            )
-        if not manifest.is_finished(stage):
-            raise InputError(
-                f"The {stage.name} stage has not run in {folder}, and {last} needs it. "
-                f"Use `stepward run --until {last}`, or another --run_dir."
-            )
-        if change := manifest.why_outdated(stage):
-            raise InputError(
-                f"{last} needs the {stage.name} stage of {folder}, which is out of date: {change}. "
-                f"Undo that, or use `stepward run --until {last} --overwrite`."
-            )
+def _manifest_for(run: Run, names: Sequence[str]) -> Manifest:
+    """`evaluate` measures what the command makes, or by itself, what the run has."""
+    manifest = Manifest(run)
+    finished = (name for name, stage in manifest.stages.items() if "results" in manifest.entry(stage))
+    unread = unread_by_evaluate(run.config, names if len(names) > 1 else list(finished))
+    return Manifest(run.with_fields(unread=unread)) if "evaluate" in names else manifest
 
 
-def _plan(
-    manifest: Manifest, wanted: Sequence[Stage], longer: Sequence[Stage], overwrite: bool, redo: bool
-) -> list[Stage]:
-    """A stage that is `longer` goes on from its checkpoint, and those that read from it may be replaced."""
-    planned: list[Stage] = []
-    for stage in wanted:
-        remade = [earlier.name for earlier in planned if earlier.name in stage.needs]
-        change = f"{remade[0]} has to run first" if remade else manifest.why_outdated(stage)
-        damage = manifest.damage(stage) if manifest.has_work(stage) else None
-        if damage and not (overwrite or manifest.can_repair(stage)):
-            raise InputError(f"{damage}. Restore it, or pass --overwrite to redo the {stage.name} stage.")
-        goes_on = stage in longer and not remade
-        if goes_on and manifest.is_finished(stage):
-            Extension(manifest).check()
-        may_change = overwrite or goes_on or any(earlier.name in stage.needs for earlier in longer)
-        if change and (manifest.has_work(stage) or manifest.can_resume(stage)) and not may_change:
-            raise InputError(
-                f"{manifest.run.folder} holds work of the {stage.name} stage, but {change}. "
-                "Pass --overwrite to replace it, or choose another --run_dir."
-            )
-        if change or not manifest.is_finished(stage) or (redo and stage is wanted[-1]):
-            planned.append(stage)
-    return planned
+def _run_job(manifest: Manifest, stage: Stage, job: Job) -> None:
+    import torch
 
+    from stepward.runtime.resume_cache import resume_cache_in
 
-def _run_stage(manifest: Manifest, stage: Stage, redo: bool, goes_on: bool) -> None:
-    logger.info("%s: %s.", stage.name, stage.help)
-    if distributed_state().is_main_process:
-        if is_repair := not redo and manifest.can_repair(stage):
-            logger.warning("%s: %s, and is made again from the checkpoint.", stage.name, manifest.damage(stage))
-        is_stopped = "results" not in manifest.entry(stage) and (goes_on or manifest.why_outdated(stage) is None)
-        manifest.begin(stage, afresh=not (is_repair or is_stopped))
-    _call(manifest.run, stage, partial(manifest.finish, stage))
-
-
-def _extend(extension: Extension) -> None:
-    logger.info("ppo: going on to %d episodes.", extension.run.config.ppo.total_episodes)
-    if distributed_state().is_main_process:
-        extension.begin()
-    _call(extension.run, extension.stage, extension.finish)
-
-
-def _call(run: Run, stage: Stage, finish: Callable[[dict[str, Any], float], None]) -> None:
-    distributed_state().wait_for_everyone()
+    run = job.target.run
+    task = f"going on to {run.config.ppo.total_episodes} episodes" if job.extends else stage.help
+    logger.info("%s: %s.", stage.name, task)
+    if is_first_process():
+        _begin(manifest, stage, job)
+    _wait_for_everyone()
     start, advice = time.monotonic(), partial(out_of_memory_advice, run.config, stage.name)
     with resume_cache_in(run.unfinished(stage.name)), full_memory_explained(stage.name, advice):
         results = pkgutil.resolve_name(stage.function)(run)
-    if distributed_state().is_main_process:
-        finish(results, time.monotonic() - start)
+    if is_first_process():
+        earlier = manifest.entry(stage)["seconds"] if run.staging == run.unfinished("ppo-longer") else 0
+        job.target.finish(stage, results, earlier + time.monotonic() - start)
+        swap(manifest, stage)
     gc.collect()  # a trainer and its model refer to each other
     torch.cuda.empty_cache()  # for the next stage's graphs, and for a sweep's other workers
+
+
+def _begin(manifest: Manifest, stage: Stage, job: Job) -> None:
+    for attempt in attempts(manifest, stage):
+        if job.afresh or attempt.outputs != job.target.outputs:
+            manifest.clear_resume_cache(stage)  # it is that attempt's
+            drop(attempt, stage)
+    if job.afresh and job.extends:
+        link_checkpoints(manifest, job.target)
+    if not job.afresh and (damage := job.target.damage(stage)):
+        logger.warning("%s: %s, and is made again from the checkpoint.", stage.name, damage)
+    job.target.begin(stage, afresh=job.afresh and not job.extends)
+    if job.target.run.staging:
+        logger.info("%s: the earlier result stays until the one in %s is whole.", stage.name, job.target.outputs)
+    manifest.write_summary()
+
+
+def _end_swaps(manifest: Manifest) -> None:
+    for stage in manifest.stages.values():
+        if swap(manifest, stage):
+            _wrap_up(manifest, stage)
+
+
+def _wrap_up(manifest: Manifest, stage: Stage) -> None:
+    """The resume cache goes last, so that after a stop in here, the next command does the rest."""
+    if manifest.run.unfinished(stage.name).exists() and not attempts(manifest, stage):
+        from stepward.pipeline.model_cards import write_cards
+
+        manifest.write_summary()
+        write_cards(manifest, stage)
+        manifest.clear_resume_cache(stage)
+
+
+@contextmanager
+def _config_saved(run: Run) -> Iterator[None]:
+    """A stage that refuses to replace the earlier result leaves the config and the summary of that result."""
+    paths = [run.folder / "config.yaml", run.folder / "summary.json"] if run.staging and is_first_process() else []
+    earlier = {path: path.read_text("utf-8", "replace") for path in paths if path.is_file()}
+    if is_first_process():
+        save_config(run.config, run.folder / "config.yaml")
+    try:
+        yield
+    except InputError:
+        for path, text in earlier.items():
+            write_text(path, text)
+        raise
+
+
+def _wait_for_everyone() -> None:
+    if not is_only_process():
+        from stepward.runtime.devices import distributed_state
+
+        distributed_state().wait_for_everyone()
 
 
 @contextmanager

@@ -6,6 +6,15 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from stepward.utils.terminal import printable
+
+
+class _PrintableFormatter(logging.Formatter):
+    """A message may quote a problem's id or a model's text, whose escape codes must not reach the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(super().format(record))
+
 
 def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
@@ -35,7 +44,9 @@ def start_logging() -> None:
         os.environ["WANDB_MODE"] = "dryrun"  # the same mode to wandb
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PrintableFormatter())
     for package in ("stepward", "rewards", "selection", "rl"):
         logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)

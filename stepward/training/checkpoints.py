@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stepward.runtime.devices import distributed_state
-from stepward.utils.files import flush, remove
+from stepward.utils.files import flush, link, remove
 from stepward.utils.resource_errors import full_disk_explained
+from stepward.utils.written import remove_written
 
 STATE = "trainer_state.json"
 
@@ -41,8 +42,11 @@ def new_checkpoint(folder: Path, step: int) -> Iterator[Path]:
         raise
     distributed_state().wait_for_everyone()
     if is_main:
-        remove(checkpoint_at(folder, step))
-        partial.rename(checkpoint_at(folder, step))
+        _remove_checkpoint(target := checkpoint_at(folder, step))
+        if target.is_dir():  # it holds a user's files
+            link(target, partial)
+            remove(target)
+        partial.rename(target)
     distributed_state().wait_for_everyone()
 
 
@@ -50,8 +54,13 @@ def prune(folder: Path, limit: int, kept: Collection[int | None]) -> None:
     """Remove the oldest checkpoints until `limit` are left, but for the last and those in `kept`."""
     steps = _steps(folder)
     for step in [step for step in steps[:-1] if step not in kept][: max(0, len(steps) - limit)]:
-        remove(folder / _PARTIAL)
-        remove(checkpoint_at(folder, step).rename(folder / _PARTIAL))
+        _remove_checkpoint(checkpoint_at(folder, step))
+
+
+def _remove_checkpoint(checkpoint: Path) -> None:
+    if not checkpoint.is_symlink():
+        (checkpoint / STATE).unlink(missing_ok=True)  # first, since without it the rest counts for nothing
+    remove_written(checkpoint)
 
 
 def _steps(folder: Path) -> list[int]:

@@ -38,7 +38,7 @@ def warmup(run: Run) -> dict[str, Any]:
     config = run.config
     set_seed(run.seed("warmup"))
     model, tokenizer = _starting_model(run)
-    pairs = _own(run, model, tokenizer) if config.warmup.source == "own" else _worked(run, tokenizer)
+    pairs = _self_sampled(run, model, tokenizer) if config.warmup.source == "own" else _worked(run, tokenizer)
     rows = [
         {"input_ids": [*prompt, *response], "labels": [*[-100] * len(prompt), *response]} for prompt, response in pairs
     ]
@@ -64,8 +64,8 @@ def warmup(run: Run) -> dict[str, Any]:
         model = trainer.merged()  # so that PPO's reference, its own adapter switched off, is the SFT model
         if trainer.is_world_process_zero():
             model.config.use_cache = True
-            model.save_pretrained(run.folder / "warmup")
-            tokenizer.save_pretrained(run.folder / "warmup")
+            model.save_pretrained(run.output("warmup"))
+            tokenizer.save_pretrained(run.output("warmup"))
     trainer.close()
     return {"warmup": {"examples": len(rows), **result}}
 
@@ -126,7 +126,9 @@ def _worked_lines(problem: Problem) -> list[str]:
     return lines if has_answer_line or problem.answer is None else [*lines, f"Answer: {problem.answer}"]
 
 
-def _own(run: Run, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> Iterable[tuple[Tokens, Tokens]]:
+def _self_sampled(
+    run: Run, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase
+) -> Iterable[tuple[Tokens, Tokens]]:
     """The distinct samples that end and are right. Against a gold answer, a bare answer is not enough."""
     problems = [problem for problem in run.problems.train if run.verifier.can_judge(problem)]
     groups = run.as_generator(model, tokenizer).solve(

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from stepward.utils.resource_errors import full_disk_explained
+from stepward.utils.written import is_written
 
 CARD = "README.md"
 
@@ -34,8 +35,15 @@ def write_text(path: Path, text: str | Iterable[str]) -> None:
 
 
 def flush(path: Path) -> None:
-    """Wait until a file, or all in a folder, is on the disk, so that it outlasts the machine."""
+    """Wait until a file, or all in a folder, is on the disk, so that it outlasts the machine.
+
+    Weights get the mode of any other new file: safetensors makes them readable by their owner alone.
+    """
     for file in filter(Path.is_file, [path, *path.rglob("*")]):
+        if file.suffix == ".safetensors":
+            os.umask(mask := os.umask(0o077))
+            with suppress(OSError):  # some disks have no modes
+                file.chmod(0o666 & ~mask)
         # Another process may be renaming one of its own.
         with suppress(FileNotFoundError), file.open("rb" if os.name == "posix" else "rb+") as stream:
             os.fsync(stream.fileno())
@@ -60,21 +68,25 @@ def remove(path: Path) -> None:
 def link(source: str | Path, target: str | Path) -> None:
     """Copy a file or a folder by hard links, which take no room, or in earnest where the disk has none."""
     if Path(source).is_dir():
-        shutil.copytree(source, target, symlinks=True, copy_function=link)
+        shutil.copytree(source, target, symlinks=True, copy_function=link, dirs_exist_ok=True)
         return
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    Path(target).unlink(missing_ok=True)
     try:
         os.link(source, target)
     except OSError:
         shutil.copy2(source, target)
 
 
-def digest(path: Path, deep: bool = False, sampled: bool = False) -> str:
+def digest(path: Path, deep: bool = False, sampled: bool = False, only_written: bool = False) -> str:
     """A fingerprint of a file's or a folder's contents, without a model card. `deep` reads subfolders too.
 
     `sampled` reads a file of over 256 MiB in 64 places only. It serves to compare with manifests of format 1.
+    `only_written` leaves out what a user has put beside a model, such as a licence.
     """
     found = sorted(path.glob("**/[!.]*" if deep else "[!.]*")) if path.is_dir() else [path]
     files = [file for file in found if file.is_file() and (file.name != CARD or file == path)]
+    files = [file for file in files if not only_written or is_written(path, file)]
     states = [file.stat() for file in files]
     strides = [s.st_size // 64 if sampled and s.st_size > _SAMPLED_ABOVE else _BLOCK for s in states]
     stamp = (tuple(strides), *((state.st_dev, state.st_ino, state.st_size, state.st_mtime_ns) for state in states))
@@ -86,6 +98,11 @@ def digest(path: Path, deep: bool = False, sampled: bool = False) -> str:
     if is_settled:
         _digests[stamp] = result
     return result
+
+
+def has_digest(path: Path, recorded: str | None, sampled: bool = False) -> bool:
+    """Whether a stage's output is as it was recorded. Earlier releases recorded all files in a model's folder."""
+    return any(digest(path, sampled=sampled, only_written=only) == recorded for only in (True, False))
 
 
 def _hash(strides: Mapping[Path, int]) -> str:

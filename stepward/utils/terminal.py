@@ -40,8 +40,13 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit, in the middle of a run whose first results went to `head`."""
+
+
 def console() -> Console:
-    return Console(file=results_stream(), markup=False, highlight=False, emoji=False)
+    return _Console(file=results_stream(), markup=False, highlight=False, emoji=False)
 
 
 def figures(title: str, values: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from tests.end_to_end.commands import QUICK, ROOT, call
 
 @pytest.fixture(scope="session")
 def launched(tmp_path_factory):
-    """A whole run, made by `accelerate launch rl/ppo.py` in a folder that has a rewards.py of its own."""
+    """A whole run, made by `accelerate launch rl/ppo.py` and `stepward run`, in a folder with a user's rewards.py."""
     own = tmp_path_factory.getbasetemp()
     home = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "home"  # one for all workers
     with FileLock(home.with_suffix(".lock")):
@@ -20,6 +20,9 @@ def launched(tmp_path_factory):
             (home / "quick.yaml").write_text(QUICK)
             (home / "rewards.py").write_text("raise SystemExit('the wrong rewards was imported')")
             done = call("accelerate", "launch", ROOT / "rl/ppo.py", "--config", "quick.yaml", cwd=home)
+            assert not (home / "runs/quick/selection.jsonl").exists()
+            rest = call("stepward", "run", "--config", "quick.yaml", cwd=home)
+            done.stdout += rest.stdout
             outcome.write_bytes(pickle.dumps(done))
     return home / "runs/quick", pickle.loads(outcome.read_bytes())
 

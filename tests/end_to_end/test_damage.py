@@ -131,7 +131,7 @@ def test_the_ppo_script_redoes_ppo_on_request(finished, stepward, monkeypatch):
     sys.argv.append("--overwrite")
     with pytest.raises(ZeroDivisionError):
         runpy.run_path(str(ROOT / "rl/ppo.py"), run_name="__main__")
-    assert len(ran) == 1 and not (finished / "ppo").exists() and (finished / "prm").exists()
+    assert len(ran) == 1 and (finished / "ppo/final").exists()
 
 
 def test_cut_responses_are_blamed_on_their_key(finished, stepward):

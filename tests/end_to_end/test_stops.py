@@ -98,7 +98,8 @@ def test_a_stopped_stage_is_not_replaced_unasked(run_dir, stepward):
 
 
 def test_a_checkpoint_of_another_launch_is_refused(run_dir, stepward):
-    calls_of(stepward, ["ppo", "--run_dir", run_dir, "--overwrite"], PPOTrainer, "learn", 1)
+    shutil.rmtree(run_dir / "ppo")
+    calls_of(stepward, ["ppo", "--run_dir", run_dir], PPOTrainer, "learn", 1)
     (note := run_dir / "ppo/checkpoint-4/launch.json").write_text('{"world_size": 2, "zero_stage": 3}')
     status, _, errors = stepward("ppo", "--run_dir", run_dir)
     assert status == 2
@@ -130,7 +131,7 @@ def test_ctrl_c_saves_and_the_wandb_run_goes_on(run_dir):
     ("stage", "owner", "method", "folder", "last"),
     [
         ("train-prm", RewardModelTrainer, "compute_loss", "unfinished/train-prm", 4),
-        ("ppo", PPOTrainer, "_all_reduce", "ppo", 8),
+        ("ppo", PPOTrainer, "_all_reduce", "unfinished/ppo-new/ppo", 8),
     ],
 )
 def test_a_loss_that_is_not_finite_is_never_saved(run_dir, stepward, stage, owner, method, folder, last):

@@ -17,7 +17,6 @@ def print_results(results: Mapping[str, Any], folder: Path) -> None:
         *reward_models.show(results),
         *selection.show(results, folder),
         *ppo.show(results),
-        f"\nThe run is in {folder}; summary.json has all figures.",
     ]
     print_parts(parts)
 

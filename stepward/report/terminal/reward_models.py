@@ -30,7 +30,8 @@ def show(results: Figures) -> Iterator[str | Table]:
     for kind in ("prm", "orm"):
         if trained := results.get(f"train_{kind}"):
             yield figures(f"train-{kind}", {name: value for name, value in trained.items() if name != "validation"})
-    if models := {kind.upper(): results[kind] for kind in ("prm", "orm") if kind in results}:
+    models = {kind.upper(): results[kind] for kind in ("prm", "orm") if kind in results}
+    if any("accuracy" in found for found in models.values()):  # a run without labels has only files
         yield from _measured("held-out problems", models)
     for path in dict.fromkeys(path for own in models.values() for path in own.get("files", {})):
         yield from _measured(path, {name: own["files"][path] for name, own in models.items()})

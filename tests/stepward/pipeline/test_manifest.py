@@ -16,6 +16,7 @@ from stepward.pipeline.runner import run_stages
 from stepward.run import Run
 from stepward.utils import files
 from stepward.utils.files import digest
+from stepward.utils.user_functions import imported_files
 from tests.promises.test_run_folders import unpacked
 
 TINY = load_config("tiny", ["--data.chains.count", "50"])
@@ -145,14 +146,33 @@ def test_of_ppo_only_the_final_model_is_an_input(begun, tmp_path):
     assert change(manifest, stage) == "ppo/final changed"
 
 
-def test_a_need_with_no_output_is_known_by_its_results(begun):
-    manifest, evaluate = begun("evaluate")
-    manifest.finish(evaluate, {"prm": 1}, 0)
-    reader = replace(manifest.stages["ppo"], needs=("evaluate",))
-    manifest.begin(reader, afresh=True)
-    assert manifest.why_outdated(reader) is None
-    manifest.finish(evaluate, {"prm": 2}, 0)
-    assert manifest.why_outdated(reader) == "the results of evaluate changed"
+@pytest.mark.parametrize(
+    ("stage", "key"),
+    [("generate", "data.verifier"), ("ppo", "reward.step_function"), ("label", "label.exact_function")],
+)
+@pytest.mark.parametrize("place", ["{}/mine.py", "mine"])
+def test_what_a_function_imports_is_an_input(begun, tmp_path, monkeypatch, stage, key, place):
+    home, (section, name) = tmp_path / "code", key.split(".")
+    write(home / "mine.py", "import json, torch, stepward\ndef check(*_):\n    from rules import sums")
+    write(home / "rules/sums.py", "from . import units\nfrom ..tables import *\nimport absent")
+    used = [write(home / name, "import mine") for name in ("rules/__init__.py", "rules/units.py", "tables.py")]
+    if place == "mine":
+        monkeypatch.syspath_prepend(home)
+    manifest, stage = begun(stage, changed(section, **{name: f"{place.format(home)}:check"}))
+    assert imported_files(home / "mine.py") == {home / "mine.py", home / "rules/sums.py", *used}
+    write(home / "unused.py")
+    assert change(manifest, stage) is None
+    for path in (*used, home / "mine.py"):
+        manifest.begin(stage, afresh=True)
+        write(path, path.read_text() + "\nLIMIT = 2")
+        assert change(manifest, stage).endswith(" changed")
+
+
+def test_a_licence_beside_a_model_is_no_change(begun, tmp_path):
+    write(tmp_path / "run/warmup/model.safetensors")
+    manifest, stage = begun("generate")
+    write(tmp_path / "run/warmup/LICENSE")
+    assert change(manifest, stage) is None
 
 
 def test_a_need_that_is_now_skipped_is_a_change_and_cannot_be_run(begun, tmp_path):
