@@ -6,7 +6,7 @@ from rewards.negatives.synthetic import synthetic_negatives, with_only
 from stepward.config import DataConfig
 from stepward.data.readers.labels.prm800k import ALTERNATIVE
 from stepward.data.splits import held_out_questions, question_key
-from stepward.records import LabelledSolution
+from stepward.records import LabelledSolution, last_message
 from stepward.run import Run
 from stepward.runtime.seeds import derive_seed
 
@@ -38,7 +38,8 @@ def fingerprint(question: str) -> str:
 
 
 def fingerprints(solutions: Sequence[LabelledSolution]) -> frozenset[str]:
-    return frozenset(map(fingerprint, {solution.question for solution in solutions}))
+    questions = {solution.question for solution in solutions}
+    return frozenset(map(fingerprint, {*questions, *map(last_message, questions)}))
 
 
 def _without_foreign_steps(split: Labelled, other: Labelled, seed: int) -> Labelled:

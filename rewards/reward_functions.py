@@ -16,7 +16,7 @@ from stepward.config import FormatConfig
 from stepward.config.values import Aggregate
 from stepward.errors import InputError
 from stepward.generation.generator import read_solutions
-from stepward.records import Problem
+from stepward.records import Message, Problem, transcript
 from stepward.verifiers import MATH
 
 Text = str | Sequence[Mapping[str, Any]]  # plain, or TRL's conversational format
@@ -56,7 +56,7 @@ def trl_reward(
 ) -> Callable[..., list[float]]:
     """A function for the `reward_funcs` of TRL's `GRPOTrainer` and `RLOOTrainer`. Rewards run from 0 to 1.
 
-    The question is the prompt, its last user message, or the dataset's `question_column`. The options are
+    The question is the prompt with all its messages, or the dataset's `question_column`. The options are
     `aggregate` ("min"), `step_separator` (a line break), `require_answer` (True), and those of `PRM.load`.
     """
     scorer = _ResponseScorer(model, **options)
@@ -64,8 +64,8 @@ def trl_reward(
     def reward(prompts: Sequence[Text], completions: Sequence[Text], **columns: Any) -> list[float]:
         if question_column and question_column not in columns:
             raise InputError(f"The dataset has no column {question_column!r}. Name another question_column.")
-        questions = [_turns(prompt, "user")[-1] for prompt in columns.get(question_column or "", prompts)]
-        return scorer(questions, ["\n".join(_turns(completion, "assistant")) for completion in completions])
+        questions = list(map(_question, columns.get(question_column or "", prompts)))
+        return scorer(questions, list(map(_response, completions)))
 
     reward.__name__ = scorer.model.kind  # TRL logs it as rewards/prm/mean
     return reward
@@ -112,9 +112,21 @@ def _kind_of(name: str | Path) -> type[PRM] | type[ORM]:
     return PRM
 
 
-def _turns(text: Text, role: str) -> list[str]:
-    """The text of each of a role's messages. There is always one."""
-    if isinstance(text, str):
-        return [text]
-    contents = [message.get("content") or "" for message in text if message["role"] == role] or [""]
-    return [c if isinstance(c, str) else "\n".join(part["text"] for part in c if part.get("text")) for c in contents]
+def _question(prompt: Text) -> str:
+    """The messages up to the user's last, as a run's reward models learn them."""
+    messages = _messages(prompt, "user")
+    last = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
+    return transcript(messages[:last], messages[last].content)
+
+
+def _response(completion: Text) -> str:
+    return "\n".join(message.content for message in _messages(completion, "assistant") if message.role == "assistant")
+
+
+def _messages(text: Text, role: str) -> list[Message]:
+    """Plain text is one message of this role."""
+    turns = [(role, text)] if isinstance(text, str) else [(turn["role"], turn.get("content") or "") for turn in text]
+    return [
+        Message(speaker, c if isinstance(c, str) else "\n".join(part["text"] for part in c if part.get("text")))
+        for speaker, c in turns
+    ]

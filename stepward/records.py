@@ -29,11 +29,17 @@ class Problem:
     choices: tuple[str, ...] = field(default=(), repr=False)
     messages: tuple[Message, ...] = field(default=(), repr=False)  # the system message and turns before the question
     metadata: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)  # the row's other columns
+    last_message_only: bool = field(default=False, repr=False, compare=False)  # where data.whole_problems is off
+
+    @property
+    def full_question(self) -> str:
+        """The question after its earlier messages: what reward models and teachers read, and a `Solution` stores."""
+        return self.question if self.last_message_only else transcript(self.messages, self.question)
 
     @property
     def worked_steps(self) -> list[str]:
         """The lines of the worked solution, if there is one."""
-        return (self.solution or "").splitlines()
+        return [line for line in (self.solution or "").splitlines() if line.strip()]
 
     @property
     def steps_needed(self) -> int | None:
@@ -47,6 +53,17 @@ class Problem:
         return len(_OPERATOR.findall(str(equation))) or None
 
 
+def transcript(messages: Sequence[Message], question: str) -> str:
+    """A conversation as one text. A question with no messages before it stays as it is."""
+    turns = [f"{message.role.capitalize()}: {message.content}" for message in messages]
+    return "\n\n".join([*turns, f"User: {question}"]) if turns else question
+
+
+def last_message(text: str) -> str:
+    """The question that a `transcript` ends with."""
+    return text.rpartition("\n\nUser: ")[2]
+
+
 def with_choices(question: str, choices: Sequence[str]) -> str:
     """The question, followed by a line such as "A) text" for each of up to 26 options."""
     lines = (f"{ascii_uppercase[index]}) {text}" for index, text in enumerate(choices))
@@ -56,7 +73,7 @@ def with_choices(question: str, choices: Sequence[str]) -> str:
 @dataclass(frozen=True)
 class Solution:
     problem_id: str
-    question: str
+    question: str  # the problem's `full_question`
     text: str
     steps: tuple[str, ...]  # the answer line is the last step
     answer: str | None  # None when the text states no final answer
@@ -80,15 +97,15 @@ class Solution:
     @classmethod
     def from_json(cls, row: Mapping[str, Any]) -> Self:
         """Fields that the record does not have are left out."""
-        own = {entry.name: row[entry.name] for entry in fields(cls) if entry.name in row}
-        values: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in own.items()}
+        known = {entry.name: row[entry.name] for entry in fields(cls) if entry.name in row}
+        values: dict[str, Any] = {key: tuple(cell) if isinstance(cell, list) else cell for key, cell in known.items()}
         return cls(**values)
 
     def labelled(
         self, labels: Iterable[float | None], outcome_label: float | None, labeller: str, made: str | None = None
     ) -> "LabelledSolution":
-        own = {entry.name: getattr(self, entry.name) for entry in fields(Solution)}
-        return LabelledSolution(**own, labels=tuple(labels), outcome_label=outcome_label, labeller=labeller, made=made)
+        base = {entry.name: getattr(self, entry.name) for entry in fields(Solution)}
+        return LabelledSolution(**base, labels=tuple(labels), outcome_label=outcome_label, labeller=labeller, made=made)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from itertools import chain
 
 from rewards.labellers.exact import ExactLabeller
 from stepward.data.readers import read_labels
-from stepward.data.splits import question_key
+from stepward.data.repeats import question_key, split_keys
 from stepward.errors import InputError
-from stepward.records import LabelledSolution, Problem, Solution
+from stepward.records import LabelledSolution, Problem, Solution, last_message
 from stepward.run import Run
 from stepward.runtime.seeds import derive_seed
 from stepward.verifiers import MATH
@@ -18,10 +18,12 @@ from stepward.verifiers import MATH
 def gold_problems(run: Run, solutions: Iterable[Solution]) -> dict[str | Solution, Problem]:
     """By a solution's question, the run's problem that asks the same and that the verifier can judge.
 
-    Problems with different earlier turns may ask the very same. A solution to one of those is a key itself.
+    A label file may give a conversation's last message alone, which several problems may share. A solution to one
+    of those is a key itself.
     """
     judged = [problem for problem in run.problems.all if run.verifier.can_judge(problem)]
-    by_key, by_text = {question_key(p.question): p for p in judged}, {p.question: p for p in judged}
+    by_text = {p.question: p for p in judged} | {p.full_question: p for p in judged}
+    by_key = {question_key(text): problem for text, problem in by_text.items()}
     by_id = {(problem.id, problem.question): problem for problem in judged}
     found: dict[str | Solution, Problem] = {}
     for solution in solutions:
@@ -38,10 +40,14 @@ def file_labels(run: Run) -> tuple[list[LabelledSolution], dict[str, int]]:
     Synthetic negatives are built anew: those in the file may hold steps of problems that this run holds out.
     """
     config, splits = run.config.label, run.problems
-    test = {question_key(p.question) for p in chain(splits.test, splits.validation, *splits.more_tests.values())}
+    held_out = [*splits.test, *splits.validation, *chain(*splits.more_tests.values())]
+    test = {
+        *split_keys([*held_out, *splits.train])[: len(held_out)],
+        *(question_key(p.full_question) for p in held_out),
+    }
     rows = read_labels(str(config.file), alternatives=config.alternatives)
     real = [solution for solution in rows if solution.made is None]
-    kept = [solution for solution in real if question_key(solution.question) not in test]
+    kept = [s for s in real if test.isdisjoint(map(question_key, (s.question, last_message(s.question))))]
     if not kept:
         raise InputError(
             f"label.file {config.file} has nothing to learn from: {len(real)} of its {len(rows)} rows solve this run's "

@@ -18,7 +18,7 @@ from stepward.config.loading import flag_names, load_config, with_settings
 from stepward.data.generated import GENERATED
 from stepward.data.readers import Row, as_text
 from stepward.data.readers.problems import problems_in
-from stepward.data.readers.questions import template_columns
+from stepward.data.readers.questions import for_other_rows
 from stepward.data.readers.row import column_names
 from stepward.data.readers.sources import read_source
 from stepward.data.splits import STUDY, read_split
@@ -108,15 +108,7 @@ def _read(source: str, data: DataConfig, named: Sequence[str]) -> tuple[list[Pro
         problems = read_split(source, "test", data)
         return problems, [Row({"question": p.question, "answer": p.answer, **p.metadata}, source) for p in problems]
     rows = list(read_source(source, "test"))
-
-    def usable(key: str, columns: Sequence[str | None]) -> Any:
-        """The columns that a run names are those of its own data, which this file need not have."""
-        is_there = all(column and any(row.has(column) for row in rows) for column in columns)
-        return getattr(data, key) if is_there or f"data.{key}" in named else None
-
-    question = usable("question_column", [data.question_column])
-    template = usable("question_template", template_columns(data.question_template or ""))
-    return problems_in(rows, source, question, usable("answer_column", [data.answer_column]), template), rows
+    return problems_in(rows, source, for_other_rows(rows, data, named)), rows
 
 
 def _column(rows: Sequence[Row], name: str, source: str) -> list[str]:

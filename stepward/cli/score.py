@@ -9,8 +9,10 @@ from typing import Any
 from rewards.scorers import aggregate
 from selection.strategies import PICKERS, Candidate, pick
 from stepward.cli.files import rows_of
-from stepward.config import Config, FormatConfig
-from stepward.data.readers import Row, as_text, columns
+from stepward.config import Config, DataConfig, FormatConfig
+from stepward.data.readers import Row, as_text
+from stepward.data.readers.conversations import read_conversation
+from stepward.data.readers.questions import for_other_rows, read_question
 from stepward.errors import InputError
 from stepward.records import Problem
 from stepward.steps import split_steps
@@ -18,7 +20,7 @@ from stepward.utils.limits import require_steps_fit
 from stepward.utils.terminal import print_rows
 from stepward.verifiers import load_verifier, verifier_name_without_rows
 
-_TEXT = ("text", "response", "completion")
+_TEXT = ("text", "response", "completion", "output", "solution")
 _TEXTS = ("responses", "samples", "completions")
 
 
@@ -34,7 +36,10 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
     """The scores of a model that is neither named nor in the run, or that the strategy does not read, are null."""
     if strategy is not None and strategy not in PICKERS:
         raise InputError(f"--strategy {strategy} does not pick from a pool. Choose from {', '.join(PICKERS)}.")
-    samples = [sample for row in rows_of(file) for sample in _samples(row, config.format)]
+    rows = rows_of(file)
+    # In a run's own files the question is built already.
+    data = DataConfig() if rows[0].has("problem_id") and rows[0].has("steps") else for_other_rows(rows, config.data)
+    samples = [sample for row in rows for sample in _samples(row, data, config.format)]
     kinds = replace(config.select, strategies=[strategy], compare_weights=False).reward_models() if strategy else None
     if kinds != ():  # a vote needs no model, and so no torch
         _add_scores(samples, config, folder, {"prm": prm, "orm": orm}, kinds)
@@ -45,23 +50,27 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
         print_rows(list(_picks(samples, strategy, config, trust)))
 
 
-def _samples(row: Row, prompt_format: FormatConfig) -> Iterator[_Sample]:
-    if not (question := as_text(row.get(*columns.QUESTION))):
-        raise InputError(f"{row.where} has no question. Give each row a question, and text or steps.")
-    steps, listed = row.get("steps"), next((row.parsed(name) for name in _TEXTS if row.has(name)), None)
+def _samples(row: Row, data: DataConfig, prompt_format: FormatConfig) -> Iterator[_Sample]:
+    question = read_question(row, data)
+    is_stepwise = row.has("completions") and row.has("labels")  # TRL's format, whose completions are steps
+    steps = row.parsed("completions" if is_stepwise else "steps") or row.get("steps")
+    listed, column = next(map(row.parsed, row.present(_TEXTS)), None), next(iter(row.present(_TEXT)), "text")
+    given = row.get(column) if row.has(column) else question.reply or []
+    if messages := read_conversation(row, column):
+        given = messages[-1].content
     if _is_texts(steps):
         found = [(row.fields, prompt_format.step_separator.join(steps), [step.strip() for step in steps])]
     elif listed and _is_texts(listed):
         others = {key: value for key, value in row.fields.items() if key.lower() not in _TEXTS}
         found = [(others | {"response": text}, text, _split(text, prompt_format)) for text in listed]
-    elif steps is None and any(map(row.has, _TEXT)) and not isinstance(row.get(*_TEXT), list | dict):
-        text = as_text(row.get(*_TEXT)) or ""
+    elif steps is None and not isinstance(given, list | dict):
+        text = as_text(given) or ""
         found = [(row.fields, text, _split(text, prompt_format))]
     else:
         raise InputError(f"{row.where} has no solution. Give it text, or steps or responses as a list of strings.")
     for fields, text, steps in found:
         require_steps_fit(row.where, len(steps))
-        yield _Sample(fields | dict.fromkeys(("step_scores", "prm_score", "orm_score")), question, text, steps)
+        yield _Sample(fields | dict.fromkeys(("step_scores", "prm_score", "orm_score")), question.in_full, text, steps)
 
 
 def _is_texts(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal
 
 from stepward.config.values import Count, Positive, Probability, Range, Share, Whole, incidental, new_default
 
@@ -85,6 +85,8 @@ class DataConfig:
     """The column with the question, where it has no usual name. A dot reaches into an object."""
     answer_column: str | None = None
     """The column with the gold answer, where it has no usual name. A dot reaches into an object."""
+    answer_index_base: Literal[0, 1] | None = None
+    """The number of the first option, where gold answers are options' numbers. Default: what the file shows."""
     verifier: str = "math"
     """What decides whether a response is right: math, choice, exact, or your own file.py:function."""
     verifier_timeout: Positive = incidental(30.0)
@@ -98,4 +100,6 @@ class DataConfig:
     """Builds the question from the columns that it names in braces, such as "{premise} Does {claim} follow?"."""
     keep_similar: bool = new_default(True, before=False)
     """Keep both of two questions where letter case or spacing changes the meaning, as in 5 mW and 5 MW."""
+    whole_problems: bool = new_default(True, before=False)
+    """Read each problem whole: its instruction, its option columns, and earlier messages in splits and rewards."""
     logic: LogicConfig = field(default_factory=LogicConfig)

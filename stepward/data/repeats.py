@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from stepward.records import Problem
+from stepward.records import Problem, transcript
 from stepward.verifiers.maths import same_answer
 
 logger = logging.getLogger(__name__)
@@ -21,13 +21,46 @@ def question_key(question: str) -> str:
     return "".join(question.casefold().split())
 
 
+def split_keys(problems: Sequence[Problem]) -> list[str]:
+    """Problems with the same key never stand in two splits.
+
+    A question is the same under another system prompt, or after few-shot examples, and its answer shows that.
+    Where the answers differ, as after "And in total?", the earlier turns count too, and then the system message.
+    """
+    keys = [question_key(problem.question) for problem in problems]
+    for with_system in (False, True) if any(p.full_question != p.question for p in problems) else ():
+        groups = defaultdict(list)
+        for key, problem in zip(keys, problems, strict=True):
+            groups[key].append(problem)
+        vague = {key for key, group in groups.items() if not _are_one_problem(group)}
+        for index, problem in enumerate(problems):
+            if keys[index] in vague:
+                messages = [message for message in problem.messages if with_system or message.role != "system"]
+                keys[index] = question_key(transcript(messages, problem.question))
+    return keys
+
+
+def overlaps(problems: Sequence[Problem], others: Sequence[Problem]) -> list[bool]:
+    """For each problem, whether it is also among the others."""
+    keys = split_keys([*problems, *others])
+    taken = set(keys[len(problems) :])
+    return [key in taken for key in keys[: len(problems)]]
+
+
+def _are_one_problem(problems: Sequence[Problem]) -> bool:
+    if len({problem.messages for problem in problems}) == 1:
+        return True
+    answered = [problem for problem in problems if problem.answer is not None]
+    return bool(answered) and not any(_answers_differ(answered[0], problem) for problem in answered)
+
+
 def without_repeats(problems: Sequence[Problem], source: str, keep_similar: bool = True) -> list[Problem]:
     """The first of each problem, with a warning about the others."""
     kept: dict[object, list[Problem]] = defaultdict(list)
     distinct, repeats = [], []
     for problem in problems:
-        similar = kept[question_key(problem.question), problem.messages if keep_similar else ()]
-        if first := next((own for own in similar if not (keep_similar and _differ(own, problem))), None):
+        similar = kept[question_key(problem.full_question), problem.messages if keep_similar else ()]
+        if first := next((seen for seen in similar if not (keep_similar and _differ(seen, problem))), None):
             repeats.append((first, problem))
         else:
             similar.append(problem)

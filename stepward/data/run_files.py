@@ -47,8 +47,8 @@ def _records(rows: Iterable[Row], kind: type[Record]) -> list[Record]:
 
     for row in rows:
         try:
-            own = {key: shared(value) for key, value in row.fields.items() if key in kind.__dataclass_fields__}
-            records.append(kind.from_json(own))
+            known = {key: shared(value) for key, value in row.fields.items() if key in kind.__dataclass_fields__}
+            records.append(kind.from_json(known))
         except (TypeError, ValueError) as error:
             raise InputError(f"{row.where}: {error} Mend the row or remove it.") from error
     return records

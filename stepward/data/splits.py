@@ -8,7 +8,7 @@ from itertools import chain
 from stepward.config import DataConfig
 from stepward.data.generated import GENERATED
 from stepward.data.readers import has_split, read_problems
-from stepward.data.repeats import question_key, without_repeats
+from stepward.data.repeats import overlaps, question_key, split_keys, without_repeats
 from stepward.errors import InputError
 from stepward.records import Problem
 from stepward.runtime.seeds import derive_seed
@@ -81,20 +81,15 @@ def _read(sources: Sequence[str], split: str, data: DataConfig) -> list[Problem]
     for number, source in enumerate(sources[1:], 2):  # each counts its problems from 1
         problems += [replace(problem, id=f"{number}/{problem.id}") for problem in read_split(source, split, data)]
     distinct = without_repeats(problems, ", ".join(sources), data.keep_similar)
-    return sorted(distinct, key=lambda problem: derive_seed(data.seed, question_key(problem.question)))
+    keyed = zip(split_keys(distinct), distinct, strict=True)
+    return [problem for _, problem in sorted(keyed, key=lambda pair: derive_seed(data.seed, pair[0]))]
 
 
 def read_split(source: str, split: str, data: DataConfig) -> list[Problem]:
     if source in GENERATED:
         return GENERATED[source](data, split)
     source = str(PACKAGED / "configs/study.jsonl") if source == STUDY else source
-    return read_problems(
-        source,
-        split=split,
-        question_column=data.question_column,
-        answer_column=data.answer_column,
-        question_template=data.question_template,
-    )
+    return read_problems(source, split=split, **vars(data))
 
 
 def _is_easy(problem: Problem, data: DataConfig) -> bool:
@@ -102,19 +97,19 @@ def _is_easy(problem: Problem, data: DataConfig) -> bool:
 
 
 def _without(problems: Sequence[Problem], others: Sequence[Problem], name: str, other: str) -> list[Problem]:
-    taken = {question_key(problem.question) for problem in others}
-    kept = [problem for problem in problems if question_key(problem.question) not in taken]
+    kept = [problem for problem, is_taken in zip(problems, overlaps(problems, others), strict=True) if not is_taken]
     if overlap := len(problems) - len(kept):
         logger.warning("Left out %d %s problems that are also %s problems.", overlap, name, other)
     return kept
 
 
 def _set_aside(problems: list[Problem], share: float, limit: int | None) -> tuple[list[Problem], list[Problem]]:
-    """The first problems and the rest. Those that share a `question_key` stand together, and stay together."""
-    keys = list(dict.fromkeys(question_key(problem.question) for problem in problems))
-    chosen = set(keys[: _share_of(len(keys), share)][:limit])
-    aside = [problem for problem in problems if question_key(problem.question) in chosen]
-    return aside, problems[len(aside) :]
+    """The first problems and the rest. Those that share a key stay together."""
+    keys = split_keys(problems)
+    distinct = list(dict.fromkeys(keys))
+    chosen = set(distinct[: _share_of(len(distinct), share)][:limit])
+    keyed = list(zip(keys, problems, strict=True))
+    return [p for key, p in keyed if key in chosen], [p for key, p in keyed if key not in chosen]
 
 
 def _share_of(count: int, share: float) -> int:

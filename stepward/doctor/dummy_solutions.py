@@ -19,4 +19,5 @@ def dummy_solution(
     texts = (" ".join(rng.choices(WORDS, k=size)) for _ in range(steps))
     lines = tuple(str(tokenizer.decode(tokenizer.encode(text, add_special_tokens=False)[:size])) for text in texts)
     lines = tuple(line.strip() for line in lines)
-    return Solution(problem.id, problem.question, separator.join(lines), lines, str(index), index % 2 == 0, False)
+    text = separator.join(lines)
+    return Solution(problem.id, problem.full_question, text, lines, str(index), index % 2 == 0, False)

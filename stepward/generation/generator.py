@@ -39,7 +39,7 @@ class Task:
 
     def sample_seed(self, seed: int, index: int) -> int:
         """The seed of the task's sample with this index. It is the same in every back end."""
-        return derive_seed(seed, self.problem.question, self.begun, index)
+        return derive_seed(seed, self.problem.full_question, self.begun, index)
 
 
 class Response(Protocol):
@@ -267,7 +267,7 @@ def read_solutions(
     solutions, grades = [], verifier.grade(problems, texts, is_finished)
     for problem, text, is_cut, grade in zip(problems, texts, truncated, grades, strict=True):
         steps = tuple(step.text for step in split_steps(text, prompt_format))
-        solution = Solution(problem.id, problem.question, text, steps, grade.answer, grade.is_correct, is_cut)
+        solution = Solution(problem.id, problem.full_question, text, steps, grade.answer, grade.is_correct, is_cut)
         solutions.append(solution.with_context(problem, grade.partial_credit))
     return solutions
 

@@ -33,8 +33,8 @@ def encode_prompt(
 
 def conversation(question: str, prompt_format: FormatConfig, messages: Sequence[Message] = ()) -> list[Message]:
     """Most chat templates take one system message, so a row's own is joined with the configured one."""
-    own = [message.content for message in messages if message.role == "system"]
-    system = "\n\n".join(dict.fromkeys(filter(None, [*own, prompt_format.system_prompt])))
+    from_row = [message.content for message in messages if message.role == "system"]
+    system = "\n\n".join(dict.fromkeys(filter(None, [*from_row, prompt_format.system_prompt])))
     chat = [Message("system", system)] if system else []
     for example in prompt_format.examples:
         chat += [Message("user", example.question), Message("assistant", example.solution.strip())]

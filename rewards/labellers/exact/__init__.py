@@ -25,8 +25,10 @@ class ExactLabeller:
     """
 
     def __init__(self, function: StepFunction | None = None, problems: Iterable[Problem] = ()) -> None:
-        self._function, self._by_id = function, {(problem.id, problem.question): problem for problem in problems}
-        self._by_question = {question_key(problem.question): problem for problem in self._by_id.values()}
+        self._function, self._by_id = function, {(problem.id, problem.full_question): problem for problem in problems}
+        self._by_question = {
+            question_key(text): p for p in self._by_id.values() for text in (p.question, p.full_question)
+        }
 
     @classmethod
     def of(cls, run: Run) -> Self:

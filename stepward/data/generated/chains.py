@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stepward.config import ChainsConfig
 from stepward.errors import InputError
-from stepward.records import Problem
+from stepward.records import Problem, last_message
 
 _CHAIN = re.compile(r"\d{1,9}(?:[+-]\d{1,9})+")
 
@@ -18,7 +18,7 @@ class Chain:
 
     @classmethod
     def parse(cls, question: str) -> "Chain | None":
-        if not _CHAIN.fullmatch(question):
+        if not _CHAIN.fullmatch(question := last_message(question)):
             return None
         start, *changes = map(int, re.findall(r"[+-]?\d+", question))
         return cls(start, tuple(changes))

@@ -11,14 +11,18 @@ from stepward.verifiers.maths import extract_answer, last_boxed
 logger = logging.getLogger(__name__)
 
 _CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*>>")
+_CODE = re.compile(r"^(\t| {2,})\S|^```|<<[^<>=\n]*>>", re.MULTILINE)  # an indented line, a fence, or two shifts
 _ANSWER_MARK = re.compile(r"####|\n(A|Answer):")  # counts on the last line only
 _ANSWER_IN_WORDS = re.compile(r"\banswer\W{0,2}( is\b|\s*:)", re.IGNORECASE)
 _BOX = re.compile(r"\\boxed|\\fbox")
 _WITH_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_ACCOUNTING = re.compile(rf"\(({_NUMBER.pattern})\)|({_NUMBER.pattern})-")
-# What R, pandas, databases and spreadsheets write for a missing value. "Na" is sodium.
-_MISSING = re.compile(r"NA|N/A|n/a|n\.a\.|<NA>|NULL|nan|NaN|\\N|#(N/A|NV|(DIV/0|VALUE|WERT|REF|NUM|NULL)!|NAME\?)")
+NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_ACCOUNTING = re.compile(rf"\(({NUMBER.pattern})\)|({NUMBER.pattern})-")
+# What R, pandas, databases and spreadsheets write for a missing value, and data sets' placeholders. "Na" is sodium.
+_MISSING = re.compile(
+    r"NA|N/A|n/a|n\.a\.|<NA>|NULL|nan|NaN|\\N|#(N/A|NV|(DIV/0|VALUE|WERT|REF|NUM|NULL)!|NAME\?)"
+    r"|(?i:proof|not[ _]?found|no_answer|tbd|todo|\[invalid\]|see (the )?(solution|proof|above|below)\.?|\?{2,})"
+)
 _MONTH = "(Jan|Feb|Mar|Mär|Mrz|Apr|May|Mai|Jun|Jul|Aug|Sep|Oct|Okt|Nov|Dec|Dez)"
 # A table has no null, and a spreadsheet saves the fraction 1/2 as 2-Jan. In JSON such text is meant.
 _MISSING_IN_TABLE = re.compile(rf"None|null|[-–—]|\d\d?(-|\. ){_MONTH}|{_MONTH}-\d\d?")
@@ -41,7 +45,7 @@ def clean_golds(rows: Sequence[Row], golds: Sequence[str | None]) -> list[str | 
 
 def _with_minus_signs(rows: Sequence[Row], golds: list[str | None]) -> list[str | None]:
     """Among a table's plain numbers, (12) and 12- are negative, as accountants write them."""
-    if any(_NUMBER.fullmatch(gold or "") for gold in golds):
+    if any(NUMBER.fullmatch(gold or "") for gold in golds):
         for index, (row, gold) in enumerate(zip(rows, golds, strict=True)):
             if row.from_table and (negative := _ACCOUNTING.fullmatch(gold or "")):
                 golds[index] = f"-{negative[1] or negative[2]}"
@@ -54,8 +58,8 @@ def _without_missing(rows: Sequence[Row], golds: Sequence[str | None]) -> list[s
     pairs = list(zip(rows, golds, strict=True))
     if marks := [f"{gold!r} at {row.where}" for row, gold in pairs if is_missing(row, gold)]:
         logger.warning(
-            "Read as no answer, since each marks a missing value or is a fraction that a spreadsheet made into a "
-            "date: %s%s. Type the answers again, in a column formatted as Text.",
+            "Read as no answer, since each stands for a missing value or is a fraction that a spreadsheet made into "
+            "a date: %s%s. Type any such fraction again, in a column formatted as Text.",
             "; ".join(marks[:10]),
             f"; and {len(marks) - 10} more" if marks[10:] else "",
         )
@@ -77,12 +81,13 @@ def split_working(text: str) -> tuple[str | None, str | None]:
     return text or None, None
 
 
-def split_solution(text: str) -> tuple[str | None, str | None]:
+def split_solution(written: str, keep_code: bool) -> tuple[str | None, str | None]:
     """The same for a column of worked solutions, where prose that marks no answer is all working."""
-    answer, working = split_working(text)
+    answer, working = split_working(text := as_text(written) or "")
     if working is None and len(text.split()) > 1:  # "42" alone is the answer
-        return None if answer == text else answer, _tidy(text)
-    return answer, working
+        answer, working = None if answer == text else answer, _tidy(text)
+    is_code = keep_code and working and _CODE.search(written) and not _ANSWER_MARK.search(text, text.rfind("\n"))
+    return answer, written.rstrip().lstrip("\n") if is_code else working
 
 
 def _without_thousands(answer: str) -> str | None:

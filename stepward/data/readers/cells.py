@@ -10,6 +10,8 @@ from typing import Any
 # Numbers as programs print them: 51.0, 1e-05, 2.5E+21. "2e-1" may be about Euler's number, so it stays.
 _PRINTED_FLOAT = re.compile(r"-?\d+\.0|-?\d(\.\d{1,20})?[eE][+-]\d\d")
 _TYPED_NUMBER = re.compile(r"[-−–－]?(\d+|\d{1,3}([\u00a0\u2009\u202f]\d{3})+)([.．]\d+)?")
+_VERDICTS = dict.fromkeys(("1", "true", "yes", "+", "correct", "right", "good", "chosen", "pass"), True)
+_VERDICTS |= dict.fromkeys(("0", "-1", "false", "no", "-", "incorrect", "wrong", "bad", "rejected", "fail"), False)
 
 
 def as_text(value: Any) -> str | None:
@@ -27,6 +29,11 @@ def as_text(value: Any) -> str | None:
     if _TYPED_NUMBER.fullmatch(text):  # full-width digits, a typographic minus, thousands set apart
         text = re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).replace(" ", "")
     return _without_exponent(text) if _PRINTED_FLOAT.fullmatch(text) else text or None
+
+
+def as_verdict(value: Any) -> bool | None:
+    """Whether a cell says right or wrong. None if it says neither."""
+    return _VERDICTS.get((as_text(value) or "").lower())
 
 
 def _without_exponent(number: str) -> str:

@@ -8,13 +8,29 @@ ANSWER = (
     *("answer", "final_answer", "gold", "gold_answer", "correct_answer", "expected_answer", "ground_truth"),
     *("lSolutions", "final_ans", "answers", "target", "reward_model.ground_truth", "answerKey"),
 )
+# Read with data.whole_problems. They stay in the metadata, where users' verifiers look for them.
+MORE_ANSWERS = ("reference_answer", "true_answer", "right_answer", "ground_truth_answer", "gt_answer", "gt", "expected")
+GOLD = ANSWER + MORE_ANSWERS
+ANY_ANSWER = ("answer", "final_answer", "final_ans", "answers")  # these may be a model's as well as the gold
 SOLUTION = ("solution", "worked_solution", "rationale")
-CONVERSATION = ("messages", "conversations")
+ATTEMPT = ("steps", "completions", "text", "response", "completion", "output", "generation", "model_output")
+VERDICT = (
+    *("is_correct", "correct", "correctness", "final_answer_correct", "is_right", "verdict", "verified", "passed"),
+    *("outcome_label", "label", "labels", "reward", "rewards", "score", "scores", "exact_match"),
+)
+STEP_LABEL = ("label", "rating", "correct", "is_correct")
+CONVERSATION = ("messages", "conversations", "conversation")
+HISTORY = ("history", "chat_history", "conversation_history")
 SYSTEM = ("system_prompt", "system_message", "system")
+INSTRUCTION = ("instruction", "instructions")
 CONTEXT = ("context", "passage", "article")
-CHOICES = ("choices", "options", "answer_choices", "question.choices")
+# More parts of a question, where they hold a sentence. A word or two, as in "modus ponens", only name its kind.
+BEFORE = ("background", "scenario", "story", "paragraph", "table", "premise", "premises", "facts", "rules")
+AFTER = ("hypothesis", "statement")
+CHOICES = ("choices", "options", "answer_choices", "question.choices", "endings")
 # These name the right option of a multiple-choice question. In other files they mean something else.
-RIGHT_CHOICE = ("correct", "correct_option", "correct_choice", "answer_index", "answer_idx", "label")
+RIGHT_CHOICE = ("correct", "correct_option", "correct_choice", "answer_index", "answer_idx", "label", "cop")
+PROBLEM = (*QUESTION, *INSTRUCTION, *CONTEXT, *BEFORE, *AFTER, *CHOICES, *SYSTEM)
 RESPONSE = ("response", "text", "steps")
 LABELS = ("completions", "labels")
 

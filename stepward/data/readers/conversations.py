@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from stepward.data.readers import columns
 from stepward.data.readers.row import Row
 from stepward.errors import InputError
 from stepward.records import Message
@@ -10,6 +11,9 @@ from stepward.records import Message
 _PRINTED = re.compile(r"""\s*\[\s*\{\s*['"](role|content|from|value)['"]\s*:""")
 _ROLES = {role: role for role in ("system", "user", "assistant", "tool")}
 _ROLES |= {"human": "user", "gpt": "assistant", "developer": "system"}
+_PAIR = ["user", "assistant"]
+_SIGNS = ("+", "-", "correct", "incorrect")
+_FIRST_STEP = re.compile(r"(?i)step 1:|\?\s*\S")  # after the question, in the same message
 
 
 def read_conversation(row: Row, column: str) -> list[Message] | None:
@@ -23,6 +27,23 @@ def read_conversation(row: Row, column: str) -> list[Message] | None:
     if not (isinstance(value, list) and value and all(isinstance(item, dict) for item in value)):
         return None
     return [_message(item, f"{row.where}, {column!r}") for item in value]
+
+
+def read_history(row: Row) -> list[Message]:
+    """The earlier turns in a column of their own: as messages, or as pairs of a question and its reply."""
+    name = row.first_filled(columns.HISTORY)
+    if name and isinstance(pairs := row.parsed(name), list) and all(isinstance(pair, list) for pair in pairs):
+        return [Message(role, str(text)) for pair in pairs for role, text in zip(_PAIR, pair, strict=False)]
+    return (read_conversation(row, name) if name else None) or []
+
+
+def rated_steps(row: Row) -> list[tuple[str, str]]:
+    """The user's messages with their replies, if each reply only says whether a step is right. Else none."""
+    name = row.first_filled(columns.CONVERSATION)
+    turns = [turn for turn in (read_conversation(row, name) if name else None) or () if turn.role != "system"]
+    pairs = [(step.content, sign.content.strip()) for step, sign in zip(turns[::2], turns[1::2], strict=False)]
+    is_rated = all(sign.lower() in _SIGNS for _, sign in pairs) and [turn.role for turn in turns] == _PAIR * len(pairs)
+    return pairs if is_rated and (pairs[1:] or (pairs and _FIRST_STEP.search(pairs[0][0]))) else []
 
 
 def _message(item: dict[str, Any], where: str) -> Message:

@@ -11,21 +11,21 @@ _ROW_FIELDS = USUAL - set(map(normalize_name, ID))
 def rows_within(whole: dict[str, Any]) -> list[dict[str, Any]] | None:
     """None if the object is itself a row."""
     values = list(whole.values())
-    own = [value for name, value in whole.items() if normalize_name(name) in _ROW_FIELDS]
-    for name in () if own else _ROW_LISTS:  # as in BIG-Bench Hard, and pandas' orient="table"
+    usual = [value for name, value in whole.items() if normalize_name(name) in _ROW_FIELDS]
+    for name in () if usual else _ROW_LISTS:  # as in BIG-Bench Hard, and pandas' orient="table"
         if _all(dict, whole.get(name)):
             return list(whole[name])
     if _all(str, names := whole.get("columns", [])) and _all(list, whole.get("data")):  # orient="split"
         whole_rows = all(len(cells) == len(names) for cells in whole["data"])
         return [dict(zip(names, cells, strict=True)) for cells in whole["data"]] if whole_rows else None
-    are_columns = _all(list, values) and len(set(map(len, values))) == 1 and (own or values[1:])
+    are_columns = _all(list, values) and len(set(map(len, values))) == 1 and (usual or values[1:])
     if are_columns and not any(_all(dict, value) for value in values):
         return [dict(zip(whole, cells, strict=True)) for cells in zip(*values, strict=True)]  # Dataset.to_dict()
     if not _all(dict, values) or any(value.keys() != values[0].keys() for value in values):
         return None
-    if own[1:] or all(map(str.isdigit, values[0])):  # pandas' default, an object for each column
+    if usual[1:] or all(map(str.isdigit, values[0])):  # pandas' default, an object for each column
         return [{name: column[key] for name, column in whole.items()} for key in values[0]]
-    return None if own else values  # orient="index"
+    return None if usual else values  # orient="index"
 
 
 def _all(kind: type, items: Any) -> bool:

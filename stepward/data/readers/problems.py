@@ -3,21 +3,23 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from stepward.config import DataConfig
 from stepward.data.readers import columns
-from stepward.data.readers.answers import clean_golds, is_missing, split_solution, split_working
+from stepward.data.readers.answers import clean_golds
 from stepward.data.readers.cells import as_text
-from stepward.data.readers.choices import MultipleChoice, gold_letters, is_letter, listed_choices, read_choices
+from stepward.data.readers.choices import MultipleChoice, gold_letters, listed_choices
 from stepward.data.readers.columns import normalize_name
-from stepward.data.readers.conversations import read_conversation
-from stepward.data.readers.questions import Question, fill_template, read_question, template_columns
+from stepward.data.readers.conversations import rated_steps
+from stepward.data.readers.golds import label_is_verdict, read_gold
+from stepward.data.readers.questions import read_question, template_columns
 from stepward.data.readers.row import Row, column_names
 from stepward.data.readers.sources import read_source
 from stepward.errors import InputError
-from stepward.records import Problem, with_choices
+from stepward.records import Problem
 from stepward.runtime.seeds import derive_seed
 from stepward.utils.reasoning_gym import gym_problems, is_gym_source
 
@@ -30,46 +32,31 @@ _QUESTION_PART = re.compile(
 )
 
 
-def read_problems(
-    source: str,
-    *,
-    split: str = "train",
-    question_column: str | None = None,
-    answer_column: str | None = None,
-    question_template: str | None = None,
-) -> list[Problem]:
+def read_problems(source: str, *, split: str = "train", **settings: Any) -> list[Problem]:
     """The problems in a file, a folder or a Hub data set (`owner/name[:config[:split]]`), in order.
 
-    `split` is taken from a Hub set or a saved `DatasetDict` when the source names none.
+    `split` is taken from a Hub set or a saved `DatasetDict` when the source names none. The settings are keys of
+    the `data` section, such as `question_column`, `answer_column` and `question_template`.
     """
     if is_gym_source(source):
         return gym_problems(source, derive_seed(split))
-    return problems_in(list(read_source(source, split)), source, question_column, answer_column, question_template)
+    return problems_in(list(read_source(source, split)), source, DataConfig(**settings))
 
 
-def problems_in(
-    rows: list[Row],
-    source: str,
-    question_column: str | None = None,
-    answer_column: str | None = None,
-    question_template: str | None = None,
-) -> list[Problem]:
-    _check_columns(rows, source, question_column, answer_column, question_template)
-    read = [
-        _read_row(problem_id, row, question_column, answer_column, question_template)
-        for problem_id, row in zip(_unique_ids(rows), rows, strict=True)
-    ]
-    letters = iter(gold_letters([multiple for _, multiple in read if multiple]))
+def problems_in(rows: list[Row], source: str, data: DataConfig | None = None) -> list[Problem]:
+    data, by_label = data or DataConfig(), label_is_verdict(rows)
+    _check_columns(rows, source, data)
+    read = [_read_row(problem_id, row, data, by_label) for problem_id, row in zip(_unique_ids(rows), rows, strict=True)]
+    letters = iter(gold_letters([multiple for _, multiple in read if multiple], data))
     golds = clean_golds(rows, [next(letters) if multiple else problem.answer for problem, multiple in read])
-    problems = [replace(problem, answer=gold) for (problem, _), gold in zip(read, golds, strict=True)]
+    problems = [p if p.answer == gold else replace(p, answer=gold) for (p, _), gold in zip(read, golds, strict=True)]
     _warn_of_missing_answers(rows, problems, source)
-    _warn_of_unused_columns(problems, source, template_columns(question_template or ""))
+    _warn_of_unused_columns(problems, source, template_columns(data.question_template or ""))
     return problems
 
 
-def _check_columns(
-    rows: Sequence[Row], source: str, question_column: str | None, answer_column: str | None, template: str | None
-) -> None:
+def _check_columns(rows: Sequence[Row], source: str, data: DataConfig) -> None:
+    question_column, answer_column, template = data.question_column, data.answer_column, data.question_template
     if not rows:
         raise InputError(f"{source} holds no problems. Add rows with a question and an answer.")
     if template and (question_column or not template_columns(template)):
@@ -83,70 +70,33 @@ def _check_columns(
             raise InputError(f"{source} has nothing in a column {column!r}. Name one of: {column_names(rows)}.{braces}")
 
 
-def _read_row(
-    problem_id: str, row: Row, question_column: str | None, answer_column: str | None, template: str | None
-) -> tuple[Problem, MultipleChoice | None]:
+def _read_row(problem_id: str, row: Row, data: DataConfig, by_label: bool) -> tuple[Problem, MultipleChoice | None]:
     """The problem and, if it has options, what it takes to turn its gold answer into a letter."""
-    gold_column = _gold_column(row, answer_column)
-    given = row.get(gold_column) if gold_column else None
-    gold, working = split_working(as_text(given) or "")
-    choices = read_choices(row, gold)
-    texts = choices.texts if choices else ()
-    question = fill_template(row, template, texts) if template else read_question(row, question_column)
-    listed = listed_choices(question.text, gold)
-    is_listed = with_choices("", texts).strip() in question.text or (listed and listed.texts == texts)
-    choices = choices or listed
-
-    solution_column = _first_filled(row, columns.SOLUTION)
-    written = as_text(row.get(solution_column)) if solution_column else _reply(row, question, gold)
-    concluded, solution = split_solution("" if is_missing(row, written) else written or "")
-    gold = gold if answer_column else gold or concluded
+    question = read_question(row, data)
+    if question.reply and rated_steps(row):
+        raise InputError(f"{row.where}: the messages label steps, and hold no problem. Name the file as label.file.")
+    gold = read_gold(row, question, data, by_label)
+    choices = question.choices or listed_choices(question.text, gold.answer if gold.column else None)
 
     # A list or an object is worth keeping as it is, and in tasks such as Countdown a target is part of the question.
-    plain_gold = None if isinstance(given, list | dict) or gold_column == "target" else gold_column
-    used = {next(filter(row.has, columns.ID), None), question.column, plain_gold, solution_column}
-    names = {normalize_name(name) for name in used if name} - {*map(normalize_name, template_columns(template or ""))}
-    problem = Problem(
-        problem_id,
-        question.text if is_listed else with_choices(question.text, texts),
-        gold,
-        solution or working,
-        choices.texts if choices else (),
-        question.messages,
-        {name: value for name, value in row.fields.items() if normalize_name(name) not in names},
-    )
-    return problem, MultipleChoice(row, choices, gold, isinstance(given, int | float)) if choices else None
-
-
-def _gold_column(row: Row, named: str | None) -> str | None:
-    if named:
-        return _first_filled(row, [f"{named}.ground_truth", named])  # verl's reward_model
-    if usual := _first_filled(row, columns.ANSWER):
-        return usual
-    has_choices = any(map(row.has, columns.CHOICES))
-    names = (name for name in columns.RIGHT_CHOICE if has_choices or is_letter(as_text(row.get(name))))
-    return _first_filled(row, (name for name in names if has_choices or name != "label"))
-
-
-def _reply(row: Row, question: Question, gold: str | None) -> str | None:
-    """The assistant's last message, or TRL's completion unless it is labelled as a bad one."""
-    if question.reply or row.get("label") in (False, "False", "false"):
-        return as_text(question.reply)
-    if completion := read_conversation(row, "completion"):
-        return as_text(completion[-1].content)
-    return None if gold else as_text(row.get("completion"))  # beside a gold answer, it is a model's attempt
-
-
-def _first_filled(row: Row, names: Iterable[str]) -> str | None:
-    return next((name for name in names if as_text(row.get(name))), None)
+    given = row.get(gold.column) if gold.column else None
+    is_kept = isinstance(given, list | dict) or gold.column in ("target", *columns.MORE_ANSWERS)
+    used = {*row.present(columns.ID)[:1], question.column, None if is_kept else gold.column, gold.solution_column}
+    names = {normalize_name(name) for name in used if name}
+    names -= {*map(normalize_name, template_columns(data.question_template or ""))}
+    metadata = {name: value for name, value in row.fields.items() if normalize_name(name) not in names}
+    texts, alone = choices.texts if choices else (), not data.whole_problems
+    problem = Problem(problem_id, question.text, gold.answer, gold.solution, texts, question.messages, metadata, alone)
+    answer = gold.answer and ((choices and choices.right) or gold.answer)
+    return problem, MultipleChoice(row, choices, answer, isinstance(given, int | float)) if choices else None
 
 
 def _unique_ids(rows: list[Row]) -> Iterator[str]:
     """Each row's own id, or its position from 1. A second "a" becomes "a#2"."""
     uses: Counter[str] = Counter()
     for position, row in enumerate(rows, 1):
-        own = row.get(*columns.ID)
-        name = (own.strip() if isinstance(own, str) else as_text(own)) or str(position)
+        given = row.get(*columns.ID)
+        name = (given.strip() if isinstance(given, str) else as_text(given)) or str(position)
         while uses[name]:
             uses[name] += 1
             name = f"{name}#{uses[name]}"
@@ -163,7 +113,8 @@ def _warn_of_missing_answers(rows: Sequence[Row], problems: Sequence[Problem], s
         )
         logger.warning(message, source, column_names(rows))
     elif unanswered:
-        logger.warning("No answer in %d of %d problems, first at %s.", len(unanswered), len(rows), unanswered[0])
+        message = "No answer in %d of %d problems, first at %s. An answer that its row contradicts does not count."
+        logger.warning(message, len(unanswered), len(rows), unanswered[0])
     if problem := next((problem for problem in problems if (problem.answer or "").startswith('{"')), None):
         logger.warning(
             "%s: the answer of problem %r is an object, which only a verifier of your own can use. If a part of it "

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
+from stepward.data.readers.cells import as_text
 from stepward.data.readers.columns import normalize_name
 from stepward.data.readers.literals import parse_literal
 from stepward.errors import InputError
@@ -29,14 +30,24 @@ class Row:
 
         Letter case does not matter, and a name such as `reward_model.ground_truth` reaches into an object or a list.
         """
-        for name in names:
+        for name in _candidates(self._names, names):
             if (found := self._find(name)) is not _ABSENT:
                 return found
         return None
 
     def has(self, name: str) -> bool:
         """Whether there is such a column, even if it is empty."""
-        return normalize_name(name) in self._keys or self._find(name) is not _ABSENT
+        return bool(self.present((name,)))
+
+    def present(self, names: tuple[str, ...]) -> list[str]:
+        """Those of the names that the row has."""
+        candidates = _candidates(self._names, names)
+        return [
+            name for name in candidates if "." not in name or name in self.fields or self._find(name) is not _ABSENT
+        ]
+
+    def first_filled(self, names: tuple[str, ...]) -> str | None:
+        return next((name for name in self.present(names) if as_text(self.get(name))), None)
 
     def parsed(self, name: str) -> Any:
         """A column's value, with a list or an object that is written as text read as one."""
@@ -44,14 +55,11 @@ class Row:
         return value if (parsed := parse_literal(value)) is value else make_row({"": parsed}, self.where).fields[""]
 
     @cached_property
-    def _keys(self) -> dict[str, list[str]]:
-        keys: dict[str, list[str]] = {}
-        for key in self.fields:
-            keys.setdefault(normalize_name(key), []).append(key)
-        return keys
+    def _names(self) -> tuple[str, ...]:
+        return tuple(self.fields)
 
     def _find(self, name: str) -> Any:
-        if keys := [name] if name in self.fields else self._keys.get(normalize_name(name)):
+        if keys := [name] if name in self.fields else _spellings(self._names, name):
             if any(self.fields[key] != self.fields[keys[0]] for key in keys[1:]):
                 raise InputError(f"{self.where}: the columns {keys} could each be {name!r}. Keep only one.")
             if keys[0] in self.faults:
@@ -64,6 +72,19 @@ class Row:
             case list(items):
                 return Row({str(index): item for index, item in enumerate(items)}, self.where)._find(inner)
         return _ABSENT
+
+
+# A file's rows mostly have the same keys, and each is asked for a hundred names.
+@lru_cache(maxsize=4096)
+def _spellings(keys: tuple[str, ...], name: str) -> list[str]:
+    return [key for key in keys if normalize_name(key) == normalize_name(name)]
+
+
+@lru_cache(maxsize=4096)
+def _candidates(keys: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+    """The names that are among the keys, or that may reach into one."""
+    outer = {name: name.rpartition(".")[0] for name in names}
+    return [name for name in names if _spellings(keys, name) or (outer[name] and _candidates(keys, (outer[name],)))]
 
 
 def column_names(rows: Iterable[Row]) -> str:

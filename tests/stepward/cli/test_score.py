@@ -31,3 +31,18 @@ def test_a_strategy_names_the_model_that_it_lacks(tmp_path, capsys):
     with pytest.raises(SystemExit):
         main(["score", str(file), "--run_dir", str(tmp_path), "--strategy", "weighted", "--select.weighted_by", "orm"])
     assert "has no ORM" in capsys.readouterr().err
+
+
+def test_steps_and_conversations_are_read_whole(tmp_path, capsys):
+    def chat(*texts):
+        return [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(texts)]
+
+    rows = [
+        {"prompt": "1+2", "completions": ["1+2=3", "Answer: 3"], "labels": [True, True]},
+        {"messages": chat("I have 2.", "Go on.", "Double it.", "Answer: 4")},
+        {"prompt": chat("I have 3.", "Go on.", "Double it."), "completion": chat("", "Answer: 6")[1:]},
+    ]
+    write_lines(file := tmp_path / "samples.jsonl", rows)
+    main(["score", str(file), "--strategy", "majority"])
+    picks = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [(row["picked_answer"], row["pool_size"]) for row in picks] == [("3", 1), ("4", 1), ("6", 1)]

@@ -7,7 +7,7 @@ import pyarrow.parquet
 import pytest
 
 from stepward.cli.files import inspect
-from stepward.data.readers import read_labels, read_rows
+from stepward.data.readers import read_labels, read_problems, read_rows
 from stepward.errors import InputError
 
 
@@ -32,12 +32,21 @@ FOUND_ERROR = prm800k(
     rated(("2+3=5", 1), ("2+3=6", -1), ("2+3=6", -1), ("2+3=4", -1), ("unrated", None)),
     pre_generated_steps=["Hm.", "2+3=6", "6+1=7\n\n# Answer\n\n7"],
 )
+TURNS = ["2+3+1? Step 1: 2+3=5", "+", "Step 2: The answer is: 7", "-"]
+CHAT = {"conversations": [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(TURNS)]}
+NESTED = {"question": "2+3+1?", "answer": "6", "samples": [{"steps": ["2+3=5", "5+1=7"], "labels": [1, -1]}]}
+OBJECTS = {"question": "2+3+1?", "steps": [{"text": "2+3=5", "label": "good"}, {"text": "5+1=7", "label": "bad"}]}
 FORMATS = [
     (OURS, ("2+3=6", "6+1=7", "Answer: 7"), (0, 0.75, None), 0, "file"),
     (TRL, ("2+3=5", "So,\nthe answer is 7."), (1, 0), 0, "trl"),
     (BENCH, ("a\n\nb", "c", "d"), (1, 0, None), 1, "processbench"),
     (SHEPHERD, ("5 - 2 = +3", "3 + 1 = -4. The answer is: -4"), (1, 0), 0, "math_shepherd"),
     (FOUND_ERROR, ("Hm.", "2+3=6", "6+1=7\n\n# Answer\n\n7"), (1, 0, None), 0, "prm800k"),
+]
+MORE_LAYOUTS = [
+    (CHAT, ("2+3=5", "The answer is: 7"), (1, 0), 0, "math_shepherd"),
+    (NESTED, ("2+3=5", "5+1=7"), (1, 0), None, "file"),
+    (OBJECTS, ("2+3=5", "5+1=7"), (1, 0), None, "file"),
 ]
 
 
@@ -60,7 +69,7 @@ def save(folder, rows, form="jsonl"):
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv", "pandas", "xlsx", "parquet"])
-@pytest.mark.parametrize(("row", "steps", "labels", "outcome", "labeller"), FORMATS)
+@pytest.mark.parametrize(("row", "steps", "labels", "outcome", "labeller"), [*FORMATS, *MORE_LAYOUTS])
 def test_every_format_reads_the_same_in_every_container(tmp_path, form, row, steps, labels, outcome, labeller):
     [read] = read_labels(save(tmp_path, [row], form))
     assert (read.steps, read.labels, read.outcome, read.labeller) == (steps, labels, outcome, labeller)
@@ -79,6 +88,18 @@ def test_inspect_prints_a_record_a_row_which_reads_back_unchanged(tmp_path, caps
 def test_a_problem_file_with_a_label_column_is_still_a_problem_file(tmp_path, capsys):
     inspect(save(tmp_path, [{"input": "2+3?", "answer": 5, "label": "easy", "labels": ["sums"]}]))
     assert json.loads(capsys.readouterr().out) == {"id": "1", "question": "2+3?", "answer": "5", "solution": None}
+
+
+def test_the_solutions_of_a_row_share_its_whole_problem(tmp_path):
+    row = NESTED | {"id": "a", "context": "Add up.", "options": ["6", "7"], "samples": NESTED["samples"] * 2}
+    assert [(s.problem_id, s.question) for s in read_labels(save(tmp_path, [row]))] == 2 * [
+        ("a", "Add up.\n2+3+1?\nA) 6\nB) 7")
+    ]
+
+
+def test_a_chat_of_step_labels_is_no_problem(tmp_path):
+    with pytest.raises(InputError, match=r"label\.file"):
+        read_problems(save(tmp_path, [CHAT]))
 
 
 def test_rated_alternatives_follow_their_row_once_each(tmp_path):
@@ -108,7 +129,7 @@ def test_a_persons_step_is_right_and_giving_up_leaves_no_outcome(tmp_path):
         (OURS | {"labels": [1]}, "3 steps but 1 labels"),
         (OURS | {"labels": [1, -1, 1]}, "a label is -1"),
         (OURS | {"labels": "1, 0, 1"}, "Give a list with a label for each step"),
-        (OURS | {"question": " "}, "the question is"),
+        (OURS | {"question": " "}, "has no question"),
         (OURS | {"is_correct": "perhaps"}, "is_correct is 'perhaps'"),
         (BENCH | {"label": 3}, "from 0 to 2, or -1"),
         (BENCH | {"label": None}, "label is missing"),

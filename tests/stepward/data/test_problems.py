@@ -70,7 +70,7 @@ def test_a_body_joins_its_question(read, body):
 
 
 def test_ids_are_unique_and_repeated_questions_stay(read):
-    problems = read(*({"id": own, "question": "Same?"} for own in ("a", "a", "a#2", None, 4.0, 0)))
+    problems = read(*({"id": given, "question": "Same?"} for given in ("a", "a", "a#2", None, 4.0, 0)))
     assert [problem.id for problem in problems] == ["a", "a#2", "a#2#2", "4", "4#2", "0"]
 
 

@@ -63,7 +63,7 @@ WORKED = {"role": "assistant", "content": "6*7=42\n#### 42"}
         ({"prompt": [ASKED], "completion": [WORKED]}, "6*7=42", None),
         ({"prompt": "6 times 7?", "completion": " 42"}, None, None),
         ({"prompt": "6 times 7?", "completion": "It is 41.", "answer": 42}, None, None),
-        ({"prompt": [ASKED], "completion": [WORKED], "label": False, "answer": 42}, None, None),
+        ({"prompt": [ASKED], "completion": [WORKED], "label": False, "gold": 42}, None, None),
         ({"messages": [EARLIER[0], ASKED, WORKED]}, "6*7=42", "Be brief."),
         ({"conversations": [{"from": "human", "value": "6 times 7?"}, {"from": "gpt", "value": "42"}]}, None, None),
         ({"question": "6 times 7?", "prompt": [EARLIER[0], ASKED], "answer": 42}, None, "Be brief."),
@@ -111,6 +111,13 @@ LABELLED = [{"label": label, "text": text} for label, text in zip("ABC", PRIMES,
         {"options": "['21' '23' '25']", "label": "1"},
         {"A": 21, "B": 23, "C": 25, "answer": "B"},
         {"Option A": 21, "Option B": 23, "Option C": 25, "Correct": "B"},
+        {"A": 21, "B": 23, "C": 25, "answer": "B) 23"},
+        {"A": 21, "B": 23, "C": "", "D": 25, "answer": 23},
+        {"option1": 21, "option2": 23, "option3": 25, "answer": "2"},  # WinoGrande
+        {"choice_0": 21, "choice_1": 23, "choice_2": 25, "label": 1},
+        {"answerA": 21, "answerB": 23, "answerC": 25, "label": "B"},  # Social IQa
+        {"opa": 21, "opb": 23, "opc": 25, "cop": 1},  # MedMCQA
+        {"endings": PRIMES, "label": "1"},  # HellaSwag
         {"question": "Prime?\nA) 21\nB) 23\nC) 25", "choices": PRIMES, "answer": "B"},
     ],
 )
@@ -122,7 +129,7 @@ def test_options_join_the_question_and_the_gold_is_a_letter(read, fields, caplog
 @pytest.mark.parametrize(
     ("choices", "golds", "letters"),
     [
-        (["1", "2", "3"], [1, 2], ["B", "C"]),
+        (["1", "2", "3"], [0, 2], ["A", "C"]),
         (["1", "2", "3"], ["1", "2"], ["A", "B"]),
         (["O", "A", "B"], ["A", "O"], ["B", "A"]),
         (PRIMES, [1, 3], ["A", "C"]),
@@ -133,6 +140,59 @@ def test_options_join_the_question_and_the_gold_is_a_letter(read, fields, caplog
 )
 def test_a_files_golds_are_read_in_one_way(read, choices, golds, letters):
     assert [p.answer for p in read(*({"question": "q", "choices": choices, "answer": g} for g in golds))] == letters
+
+
+def test_indices_that_fit_either_count_need_the_key(read):
+    rows = [{"question": "q", "choices": PRIMES, "answer": gold} for gold in (1, 2)]
+    with pytest.raises(InputError, match=r"data\.answer_index_base"):
+        read(*rows)
+    assert [[p.answer for p in read(*rows, answer_index_base=base)] for base in (0, 1)] == [["B", "C"], ["A", "B"]]
+    with pytest.raises(InputError, match="'0' is none of"):
+        read(*rows, rows[0] | {"answer": 0}, answer_index_base=1)
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"Incorrect Answer 1": "x", "Incorrect Answer 2": "y"},  # GPQA
+        {"distractor1": "x", "distractor2": "y"},  # SciQ
+        {"incorrect_answers": ["x", "y"]},
+    ],
+)
+def test_a_right_answer_is_shuffled_among_the_wrong_ones(read, wrong):
+    problems = read(*({"question": "q", "Correct Answer": n} | wrong for n in range(30)))
+    assert [p.choices["ABC".index(p.answer)] for p in problems] == list(map(str, range(30)))
+    assert {p.answer for p in problems} == {"A", "B", "C"}
+    assert all(f"{p.answer}) {n}" in p.question.splitlines() for n, p in enumerate(problems))
+
+
+@pytest.mark.parametrize(
+    ("row", "question"),
+    [
+        ({"instruction": "Add them.", "input": "3, 4", "output": "#### 7"}, "Add them.\n3, 4"),
+        ({"instruction": "Add 3 and 4.", "input": "", "output": "3+4=7\nAnswer: 7"}, "Add 3 and 4."),
+        ({"instruction": "How old?", "context": "Bo is 7.", "answer": 7}, "How old?\nBo is 7."),
+        ({"premises": ["Bo is 3.", "Al is 4."], "question": "Sum?", "answer": 7}, "Bo is 3.\nAl is 4.\nSum?"),
+        ({"table": [["Bo", 3], ["Al", 4]], "question": "Sum?", "answer": 7}, "Bo, 3\nAl, 4\nSum?"),
+        ({"scenario": "shop", "question": "3+4?", "answer": 7}, "3+4?"),
+        ({"question": "The larger of 3 and 7?", "A": 3, "B": 7, "answer": 7}, "The larger of 3 and 7?"),
+        ({"question": "3+4?", "answer1": 7, "answer2": 8, "op1": "+", "op2": "-", "answer": 7}, "3+4?"),
+    ],
+)
+def test_the_question_has_all_its_parts_and_no_others(read, row, question):
+    assert read(row)[0].question == question
+    assert read(row)[0].answer == "7"
+
+
+@pytest.mark.parametrize("history", [EARLIER[1:], [["2 and 'two'?", "4"]]])
+def test_earlier_turns_in_a_column_of_their_own(read, history):
+    [problem] = read({"system": "Be brief.", "history": history, "instruction": "6 times 7?", "answer": 42})
+    assert problem.messages == tuple(Message(**turn) for turn in EARLIER)
+
+
+def test_options_that_a_template_places_are_not_listed_again(read):
+    row = {"question": "Who?", "option1": "Ann", "option2": "Bo", "answer": 2}
+    assert read(row, question_template="{question} 1 {option1}, 2 {option2}") == [Problem("1", "Who? 1 Ann, 2 Bo", "2")]
 
 
 def test_a_table_cannot_tell_an_index_from_a_text(read_csv):
@@ -162,12 +222,12 @@ def test_a_context_goes_before_its_question_and_the_other_columns_are_metadata(r
 
 
 def test_an_unused_part_of_the_question_is_pointed_out(read, caplog):
-    row = {"premises": ["Bo is 3."], "question": "How old?", "answer": 3, "subject": "ages"}
-    assert read(row, question_template=r"{premises}\n{question}")[0].question == "Bo is 3.\nHow old?"
+    row = {"figure": ["Bo is 3."], "question": "How old?", "answer": 3, "subject": "ages"}
+    assert read(row, question_template=r"{figure}\n{question}")[0].question == "Bo is 3.\nHow old?"
     assert not caplog.messages
     read(row)
     [warning] = caplog.messages
-    assert "will not see the column 'premises', which" in warning
+    assert "will not see the column 'figure', which" in warning
 
 
 def test_a_template_takes_dotted_names_options_and_braces(read):

@@ -40,7 +40,9 @@ def test_questions_that_only_look_alike_stay_on_one_side_and_move_no_other(tmp_p
     rows += [{"question": "Q1", "system": "Count in binary.", "answer": 1}]
     (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, rows)))
     new, stored = (
-        load_splits(DataConfig(str(tmp_path / "a.jsonl"), holdout=0.3, seed=seed, keep_similar=keep))
+        load_splits(
+            DataConfig(str(tmp_path / "a.jsonl"), holdout=0.3, seed=seed, keep_similar=keep, whole_problems=keep)
+        )
         for keep in (True, False)
     )
     assert (len(new.all), sizes(stored)) == (10, (3, 1, 2))

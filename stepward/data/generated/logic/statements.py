@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+from stepward.records import last_message
+
 
 @dataclass(frozen=True)
 class Predicate:
@@ -70,6 +72,7 @@ class Deduction:
 @lru_cache(4096)
 def parse_deduction(question: str) -> Deduction | None:
     """None unless every sentence is understood, and the givens settle the statement without a contradiction."""
+    question = last_message(question)
     if "true or false" not in question.lower() or not (parts := _QUESTION.fullmatch(normalised(question))):
         return None
     givens = [parse_statement(sentence.strip()) for sentence in parts["context"].removesuffix(".").split(".")]

@@ -6,6 +6,7 @@ from dataclasses import replace
 from stepward.data.readers import columns
 from stepward.data.readers.cells import as_text
 from stepward.data.readers.labels import formats, prm800k
+from stepward.data.readers.labels.layouts import solution_rows
 from stepward.data.readers.row import Row
 from stepward.data.readers.sources import read_source
 from stepward.errors import InputError
@@ -17,11 +18,12 @@ _FORMATS = {
     formats.is_stepwise: formats.read_stepwise,
     formats.is_processbench: formats.read_processbench,
     formats.is_math_shepherd: formats.read_math_shepherd,
+    formats.is_rated_chat: formats.read_rated_chat,
 }
 
 
 def read_labels(source: str, *, split: str = "train", alternatives: bool = False) -> list[LabelledSolution]:
-    """The labelled solutions in a file, a folder or a Hub data set, one for each row, in order.
+    """The labelled solutions in a file, a folder or a Hub data set, in order.
 
     With `alternatives`, each PRM800K row is followed by its other rated steps, each after the steps before it.
     """
@@ -32,7 +34,7 @@ def read_labels(source: str, *, split: str = "train", alternatives: bool = False
 
 def labels_in(rows: Iterable[Row], alternatives: bool = False) -> Iterator[LabelledSolution]:
     first_rows: dict[str, str] = {}  # a problem with no id is named after the row where it first stands
-    for position, row in enumerate(rows, 1):
+    for position, row in enumerate(solution_rows(rows), 1):
         if (read := _reader(row)) is None:
             raise InputError(
                 f"{row.where} is in no known label format; its fields are {', '.join(list(row.fields)[:30])}. "
@@ -49,7 +51,7 @@ def labels_in(rows: Iterable[Row], alternatives: bool = False) -> Iterator[Label
 
 
 def has_labels(row: Row) -> bool:
-    return _reader(row) is not None
+    return _reader(solution_rows([row])[0]) is not None
 
 
 def _reader(row: Row) -> Callable[[Row], LabelledSolution] | None:

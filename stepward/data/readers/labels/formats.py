@@ -1,19 +1,21 @@
-"""Our labels, TRL's stepwise format, ProcessBench, Math-Shepherd and OpenRLHF. The caller fills in `problem_id`."""
+"""Our labels, TRL's stepwise format, ProcessBench, Math-Shepherd, OpenRLHF and RLHFlow. The caller adds the id."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stepward.config import FormatConfig
-from stepward.data.readers import columns
+from stepward.config import DataConfig, FormatConfig
 from stepward.data.readers.cells import as_text
+from stepward.data.readers.conversations import rated_steps
 from stepward.data.readers.labels.values import as_label, flag_in, question_in, steps_in, wrong
+from stepward.data.readers.questions import read_question
 from stepward.data.readers.row import Row
 from stepward.errors import InputError
 from stepward.records import LabelledSolution, Solution
 from stepward.steps import reply, split_steps
 from stepward.verifiers.maths import extract_answer
 
+_USUAL_COLUMNS = DataConfig()
 _MARKER = re.compile(r"(?<![А-я])ки(?![А-я])")  # not as part of a Russian word
 _OPENINGS = [re.compile(pattern, re.DOTALL | re.IGNORECASE) for pattern in (r"(.*)step 1:(.*)", r"([^?]*\?)(\s*\S.*)")]
 _STEP_NUMBER = re.compile(r"\Astep \d+:\s*", re.IGNORECASE)
@@ -36,7 +38,9 @@ def read_stepwise(row: Row) -> LabelledSolution:
         raise InputError(f"{row.where}: {len(steps)} steps but {len(given)} labels. Give one a step; null is unknown.")
     labels = [as_label(row, "a label", label) for label in given]
 
-    solution = _solution(row, row.get(*columns.QUESTION), steps, text if isinstance(text, str) else None)
+    solution = _solution(
+        row, read_question(row, _USUAL_COLUMNS).in_full, steps, text if isinstance(text, str) else None
+    )
     if row.has("answer") and row.has("is_correct"):  # elsewhere, a column of that name holds the gold answer
         solution = replace(solution, answer=as_text(row.get("answer")))
     outcome = as_label(row, "outcome_label", row.get("outcome_label"))
@@ -68,7 +72,7 @@ def read_processbench(row: Row) -> LabelledSolution:
         raise wrong(row, "label", label, f"{fix} A list of labels belongs in a field named labels.")
     error = int(number)
     labels = [1.0 if error == -1 or at < error else 0.0 if at == error else None for at in range(len(steps))]
-    solution = _solution(row, row.get(*columns.QUESTION), steps, "\n\n".join(steps))
+    solution = _solution(row, read_question(row, _USUAL_COLUMNS).in_full, steps, "\n\n".join(steps))
     is_correct = flag_in(row, "final_answer_correct")
     outcome = None if is_correct is None else float(is_correct)
     return replace(solution, is_correct=is_correct).labelled(labels, outcome, "processbench")
@@ -93,6 +97,21 @@ def read_math_shepherd(row: Row) -> LabelledSolution:
         signs = _signs_in_text(row, name, pieces)
     if len(signs) != len(pieces):
         raise InputError(f"{row.where}: input has {len(pieces)} ки but {name} has {len(signs)} labels. Give one each.")
+    return _from_pieces(row, pieces, signs, rest)
+
+
+def is_rated_chat(row: Row) -> bool:
+    return bool(rated_steps(row))
+
+
+def read_rated_chat(row: Row) -> LabelledSolution:
+    """RLHFlow's form of Math-Shepherd: the user sends a step at a time, and each reply is its sign."""
+    pieces, signs = zip(*rated_steps(row), strict=True)
+    return _from_pieces(row, list(pieces), signs)
+
+
+def _from_pieces(row: Row, pieces: list[str], signs: Sequence[object], rest: str = "") -> LabelledSolution:
+    """The first piece begins with the question. `rest` is a last step with no sign."""
     labels = [as_label(row, "a label", sign) for sign in signs]
     question, marked = _split_question(row, pieces)
     unmarked = [rest] if rest.strip() else []

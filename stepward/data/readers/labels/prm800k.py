@@ -33,9 +33,9 @@ def read_prm800k(row: Row) -> LabelledSolution:
     path: list[_Step] = []
     for entry in _entries(row):
         if (chosen := _chosen(row, entry)) is None:  # labelling ended here, at an error or by giving up
-            own = written[len(path) : len(path) + 1]
-            last = [step for step in _completions(row, entry) if (step.text in own if own else step.label == 0)]
-            path += last[:1]
+            next_written = written[len(path) : len(path) + 1]
+            rated = _completions(row, entry)
+            path += [step for step in rated if (step.text in next_written if next_written else step.label == 0)][:1]
             break
         path.append(chosen)
     if [step.text for step in path] == written[: len(path)]:

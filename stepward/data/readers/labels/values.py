@@ -5,11 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from stepward.data.readers.answers import is_missing
-from stepward.data.readers.cells import as_text
+from stepward.data.readers.cells import as_text, as_verdict
 from stepward.data.readers.row import Row
 from stepward.errors import InputError
-
-_SPELLED = {"true": 1.0, "yes": 1.0, "+": 1.0, "false": 0.0, "no": 0.0, "-": 0.0, "null": None, "none": None}
 
 
 def wrong(row: Row, name: str, value: Any, fix: str) -> InputError:
@@ -32,10 +30,10 @@ def steps_in(row: Row, name: str) -> tuple[str, ...]:
 
 
 def as_label(row: Row, name: str, value: Any) -> float | None:
-    if (text := as_text(value)) is None or (text != "-" and is_missing(row, text)):
+    if (text := as_text(value)) is None or text.lower() in ("null", "none") or (text != "-" and is_missing(row, text)):
         return None
-    if text.lower() in _SPELLED:
-        return _SPELLED[text.lower()]
+    if (verdict := as_verdict(text)) is not None and text != "-1" and not isinstance(value, list):
+        return float(verdict)
     with suppress(ValueError):
         if not isinstance(value, list) and 0 <= float(text) <= 1:
             return float(text)

@@ -1,0 +1,119 @@
+"""Decides which of a row's cells hold the gold answer and the worked solution, and which a model's wrong attempt."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from stepward.config import DataConfig
+from stepward.data.readers import columns
+from stepward.data.readers.answers import NUMBER, is_missing, split_solution, split_working
+from stepward.data.readers.cells import as_text, as_verdict
+from stepward.data.readers.choices import is_letter
+from stepward.data.readers.conversations import read_conversation
+from stepward.data.readers.questions import Question
+from stepward.data.readers.row import Row
+from stepward.errors import InputError
+from stepward.verifiers.maths import extract_answer, same_answer
+
+
+class Gold(NamedTuple):
+    answer: str | None
+    solution: str | None
+    column: str | None
+    solution_column: str | None
+
+
+def label_is_verdict(rows: Sequence[Row]) -> bool:
+    """Whether the column `label` says right or wrong. It may instead hold a topic, or number two kinds of answer."""
+    pairs = {(label, as_text(row.get("answer"))) for row in rows if (label := as_text(row.get("label")))}
+    return len(pairs) >= min(3, len(rows)) and all(as_verdict(label) is not None for label, _ in pairs)
+
+
+def read_gold(row: Row, question: Question, data: DataConfig, by_label: bool) -> Gold:
+    """`by_label` is the file's `label_is_verdict`."""
+    attempt = question.reply or as_text(_cell(row, row.first_filled(columns.ATTEMPT)))
+    is_wrong = _is_marked_wrong(row, question, attempt, by_label)
+    if named := data.answer_column:
+        column = row.first_filled((f"{named}.ground_truth", named))  # verl's reward_model
+    else:
+        column = _gold_column(row, question, attempt, is_wrong, data)
+    answer, working = split_working(as_text(_cell(row, column)) or "")
+
+    if solution_column := row.first_filled(columns.SOLUTION):
+        written = None if is_wrong and not attempt else _cell(row, solution_column)
+    else:
+        written = None if is_wrong else question.reply or _completion(row, answer, data)
+    text = written if isinstance(written, str) and data.whole_problems else as_text(written) or ""
+    concluded, solution = split_solution("" if is_missing(row, text.strip()) else text, data.whole_problems)
+    numbers = [found for found in (answer, concluded) if found and NUMBER.fullmatch(found.removeprefix("-"))]
+    if data.whole_problems and not _agree(numbers):
+        is_in_doubt = solution_column and not named and column in columns.ANY_ANSWER
+        return Gold(None if is_in_doubt else answer, None, column, solution_column)
+    return Gold(answer if named else answer or concluded, solution or working, column, solution_column)
+
+
+def _is_marked_wrong(row: Row, question: Question, attempt: str | None, by_label: bool) -> bool:
+    for name in row.present(columns.VERDICT):
+        names_option = question.choices and name in columns.RIGHT_CHOICE and not row.first_filled(columns.GOLD)
+        if names_option or (name == "label" and not attempt and (question.choices or not by_label)):
+            continue
+        value = row.parsed(name)
+        verdicts = {as_verdict(item) for item in (value if isinstance(value, list) else [value]) if item is not None}
+        if verdicts in ({False}, {False, True}) or (name == "is_correct" and attempt and not verdicts):
+            return True
+    return (as_text(row.get("mistake_index")) or "").isdigit()
+
+
+def _gold_column(row: Row, question: Question, attempt: str | None, is_wrong: bool, data: DataConfig) -> str | None:
+    """Logs call a model's answer `answer` too. So where columns disagree, only a gold by its name is taken."""
+    options = [name for name in row.present(columns.RIGHT_CHOICE) if question.choices or name != "label"]
+    letters = [name for name in options if is_letter(as_text(row.get(name)))]
+    usual = row.present(columns.GOLD if data.whole_problems else columns.ANSWER)
+    texts = {name: text for name in (*usual, *letters) if (text := as_text(_cell(row, name)))}
+    if not texts:
+        return row.first_filled(tuple(options)) if question.choices else None
+    if len(texts) == 1 and not is_wrong:
+        return next(iter(texts))
+    answers = {name: split_working(text)[0] or "" for name, text in texts.items()}
+    attempted = [name for name in answers if name in columns.ANY_ANSWER and _may_state(attempt, answers[name])]
+    answers = {name: answer for name, answer in answers.items() if not (is_wrong and name in attempted)}
+    rivals = [name for name, answer in answers.items() if name != "answers" and len(answer.split()) < 7]  # no prose
+    if "target" in rivals and not attempt and re.search(rf"\b{re.escape(answers['target'])}\b", question.text):
+        rivals.remove("target")  # in tasks such as Countdown it is part of the question
+    if ":" in data.verifier or not rivals:  # a user's verifier gives the columns its own meaning
+        return next(iter(answers), None)
+    unsure = attempted if attempt and attempted else (*columns.ANY_ANSWER, "target")
+    for names in (rivals, [name for name in rivals if name not in unsure]):
+        if names and _agree([answers[name] for name in names]):
+            return names[0]
+    found = " and ".join(f"{name!r} has {answers[name][:40]!r}" for name in rivals)
+    raise InputError(f"{row.where}: the answers disagree: {found}. Name the gold's column with --data.answer_column.")
+
+
+def _cell(row: Row, column: str | None) -> Any:
+    """A column's value. A list of samples, unlike one of roots or of steps, counts only if they all agree."""
+    if column is None or not isinstance(items := row.parsed(column), list) or column in columns.ATTEMPT:
+        return column and row.get(column)
+    texts = [as_text(item) or "" for item in items]
+    answers = [split_working(text)[0] or "" for text in texts]
+    if len(set(texts) - set(answers)) > 1 or (column == "answers" and len(set(texts)) < len(texts)):
+        return texts[0] if _agree(answers) else None
+    return row.get(column)
+
+
+def _completion(row: Row, gold: str | None, data: DataConfig) -> Any:
+    """TRL's completion, or Alpaca's output. As plain text beside a gold answer, it is a model's attempt."""
+    if messages := read_conversation(row, "completion"):
+        return messages[-1].content
+    is_alpaca = data.whole_problems and row.has("instruction")
+    return None if gold else _cell(row, "output" if is_alpaca and row.has("output") else "completion")
+
+
+def _may_state(attempt: str | None, answer: str) -> bool:
+    """False only if the attempt clearly gives another answer."""
+    stated = extract_answer(attempt or "")
+    return stated is None or is_letter(stated) != is_letter(answer) or _agree([answer, stated])
+
+
+def _agree(answers: Sequence[str]) -> bool:
+    return all(other == answers[0] or same_answer(other, answers[0]) for other in answers[1:])

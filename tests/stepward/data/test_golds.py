@@ -1,0 +1,104 @@
+"""A model's wrong answer never becomes the gold, or the text for SFT."""
+
+import json
+
+import pytest
+
+from stepward.cli.files import grade
+from stepward.data.readers import read_problems
+from stepward.errors import InputError
+from stepward.utils.files import write_lines
+
+RIGHT, WRONG = "5*4=20\nAnswer: 20", "6*4=24\nAnswer: 24"
+CODE = "def mix(a, b):\n    c = a << 2\n\n    return c + (a << 2) + (b >> 1)"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*rows, **settings):
+        write_lines(tmp_path / "set.jsonl", [{"prompt": "(7-2)*4?"} | row for row in rows])
+        return read_problems(str(tmp_path / "set.jsonl"), **settings)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"steps": WRONG.splitlines(), "answer": 24, "target": 20, "mistake_index": 0},  # BIG-Bench Mistake
+        {"text": WRONG, "answer": "24", "is_correct": False, "gold": "20"},  # from stepward eval
+        {"response": WRONG, "answer": 24, "target": 20},
+        {"response": WRONG, "answer": 20, "is_correct": False},
+        {"answer": WRONG, "ground_truth": 20},
+        {"answer": "I think that it must be about twenty-four.", "expected_answer": 20},
+        {"answer": 20, "final_answer": 24, "output": WRONG},
+        {"answer": 20, "answers": ["20", "twenty"], "target": "20.00"},
+        {"answers": [RIGHT, WRONG], "gold": 20},
+        {"answers": [20, 20]},
+        {"solution": WRONG, "gold": 20},
+        {"completion": [{"role": "assistant", "content": WRONG}], "answer": 20},
+    ],
+)
+def test_the_gold_is_told_from_an_attempt(read, row):
+    [problem] = read(row)
+    assert (problem.answer, problem.solution) == ("20", None)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *({"completion": WRONG, "label": no} for no in (False, "FALSE", 0, "0", 0.0, -1, "no", "Incorrect")),
+        *({"answer": 24, name: 0} for name in ("is_correct", "correct", "label", "reward")),
+        {"solution": WRONG, "is_correct": False},
+        {"text": WRONG, "answer": 24, "is_correct": None, "gold": None},
+        {"steps": WRONG.splitlines(), "labels": [0, None], "answer": 24},
+        {"answers": [RIGHT, WRONG], "labels": [1, 0]},
+        {"answers": [RIGHT, WRONG]},
+        {"answers": [24, 24, 20]},
+        {"solution": [RIGHT, WRONG]},
+        {"solution": RIGHT, "answer": 24},
+        {"choices": ["20", "24"], "response": "Answer: 24", "answer": "B", "correct": False},
+        *({"answer": placeholder} for placeholder in ("proof", "notfound", "Not found", "TBD", "See solution")),
+    ],
+)
+def test_a_row_with_no_answer_to_trust_has_no_gold(read, row):
+    [problem] = read(row)
+    assert (problem.answer, problem.solution) == (None, None)
+
+
+@pytest.mark.parametrize("row", [{"answer": 24, "target": 20}, {"gold": 24, "ground_truth": 20}])
+def test_columns_that_disagree_are_refused_until_one_is_named(read, row):
+    with pytest.raises(InputError, match=r"line 1: .*24.*20.*data\.answer_column"):
+        read(row)
+    assert read(row, answer_column=[*row][1])[0].answer == "20"
+
+
+@pytest.mark.parametrize(
+    "pairs", [[(5, 0), (6, 1), (7, 2)], [("cat", 0), ("dog", 1), ("cat", 0)]], ids=["topics", "classes"]
+)
+def test_a_label_that_is_no_verdict_costs_no_answer(read, pairs):
+    problems = read(*({"answer": answer, "label": label} for answer, label in pairs))
+    assert [problem.answer for problem in problems] == [str(answer) for answer, _ in pairs]
+
+
+def test_a_verdict_on_a_response_leaves_the_reference_solution(read):
+    [problem] = read({"response": WRONG, "solution": RIGHT, "is_correct": False})
+    assert (problem.answer, problem.solution) == ("20", "5*4=20")
+
+
+def test_a_target_in_the_question_is_no_rival_and_roots_are_no_samples(read):
+    assert read({"prompt": "Which two add up to 9?", "answer": [0, 1], "target": 9})[0].answer == "0, 1"
+    assert read({"answers": [2, 3]})[0].answer == "2, 3"
+
+
+@pytest.mark.parametrize("code", [CODE, "    return a\n\n    # done", "mix = (a << 2) + (b >> 1)"])
+def test_code_stays_as_it_was_written(read, code):
+    assert read({"solution": f"{code}\n"})[0].solution == code
+
+
+def test_grade_takes_an_options_index_or_text_as_the_gold(tmp_path, capsys):
+    row = {"choices": ["Paris", "Rome"], "response": "Answer: Rome"}
+    for golds in ([1, 0, "B"], ["Rome", "Paris", "B"]):
+        write_lines(tmp_path / "rows.jsonl", [row | {"gold": gold} for gold in golds])
+        grade(str(tmp_path / "rows.jsonl"))
+        assert [json.loads(line)["is_correct"] for line in capsys.readouterr().out.splitlines()] == [True, False, True]
