@@ -26,7 +26,7 @@ def check_lengths(run: Run, kinds: Iterable[str], key: str, response_length: int
         name, limit, tokenizer = _length_limit(run, kind)
         if limit is None or tokenizer is None:
             continue
-        longest = max((problem.question for problem in run.problems.all), key=len)
+        longest = max((problem.full_question for problem in run.problems.all), key=len)
         question_length = len(tokenizer.encode(longest, verbose=False))
         lengths = f"The {kind.upper()} {name} reads at most {limit} tokens, and a response may have {response_length}"
         lower = f"Lower {key} to less than {limit - question_length}, or use" if limit > question_length + 1 else "Use"

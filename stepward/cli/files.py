@@ -75,7 +75,7 @@ def inspect(
         print_rows(map(vars, list(labels_in(rows))))
         return
     problems = read_problems(file) if is_gym_source(file) else problems_in(rows, file, data)
-    without_repeats(problems, file, data.keep_similar)  # for its warnings
+    without_repeats(problems, file, data)  # for its warnings
     shown = [_as_json(problem, metadata) for problem in problems]
     if prompt:
         shown = [row | {"prompt": text} for row, text in zip(shown, _prompts(problems, config, folder), strict=True)]

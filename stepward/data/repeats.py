@@ -4,7 +4,10 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 
+from stepward.config import DataConfig
 from stepward.records import Problem, transcript
 from stepward.verifiers.maths import same_answer
 
@@ -54,24 +57,28 @@ def _are_one_problem(problems: Sequence[Problem]) -> bool:
     return bool(answered) and not any(_answers_differ(answered[0], problem) for problem in answered)
 
 
-def without_repeats(problems: Sequence[Problem], source: str, keep_similar: bool = True) -> list[Problem]:
-    """The first of each problem, with a warning about the others."""
-    kept: dict[object, list[Problem]] = defaultdict(list)
-    distinct, repeats = [], []
+def without_repeats(problems: Sequence[Problem], source: str, data: DataConfig) -> list[Problem]:
+    """One of each problem, with a warning about the others."""
+    groups: list[list[Problem]] = []
+    by_key: dict[object, list[list[Problem]]] = defaultdict(list)
     for problem in problems:
-        similar = kept[question_key(problem.full_question), problem.messages if keep_similar else ()]
-        if first := next((seen for seen in similar if not (keep_similar and _differ(seen, problem))), None):
-            repeats.append((first, problem))
+        similar = by_key[question_key(problem.full_question), problem.messages if data.keep_similar else ()]
+        if group := next((seen for seen in similar if not (data.keep_similar and _differ(seen[0], problem))), None):
+            group.append(problem)
         else:
-            similar.append(problem)
-            distinct.append(problem)
-    if repeats:
+            groups.append([problem])
+            similar.append(groups[-1])
+    if repeated := next((group for group in groups if group[1:]), None):
         message = "%s: %d problems repeat an earlier question, and a run leaves them out. The first is %r, after %r."
-        logger.warning(message, source, len(repeats), repeats[0][1].id, repeats[0][0].id)
-    if conflict := next((pair for pair in repeats if _answers_differ(*pair)), None):
-        message = "%s: problem %r has the answer %r, and its repeat %r has %r. Mend the wrong one."
-        logger.warning(message, source, conflict[0].id, conflict[0].answer, conflict[1].id, conflict[1].answer)
-    return distinct
+        logger.warning(message, source, len(problems) - len(groups), repeated[1].id, repeated[0].id)
+    # A log has a row for each attempt, and only the right ones have a gold.
+    kept = [next((p for p in group if p.answer is not None or not data.whole_problems), group[0]) for group in groups]
+    conflicts = {at: p for at, group in enumerate(groups) for p in group if _answers_differ(kept[at], p)}
+    for at, other in islice(conflicts.items(), 1):
+        message = "%s: the repeats of %d problems disagree on the answer. Problem %r has %r, and %r has %r. Mend them."
+        logger.warning(message, source, len(conflicts), kept[at].id, kept[at].answer, other.id, other.answer)
+    unsure = conflicts if data.whole_problems else {}
+    return [replace(p, answer=None, solution=None) if at in unsure else p for at, p in enumerate(kept)]
 
 
 def _differ(first: Problem, second: Problem) -> bool:

@@ -80,7 +80,7 @@ def _read(sources: Sequence[str], split: str, data: DataConfig) -> list[Problem]
     problems = read_split(sources[0], split, data)
     for number, source in enumerate(sources[1:], 2):  # each counts its problems from 1
         problems += [replace(problem, id=f"{number}/{problem.id}") for problem in read_split(source, split, data)]
-    distinct = without_repeats(problems, ", ".join(sources), data.keep_similar)
+    distinct = without_repeats(problems, ", ".join(sources), data)
     keyed = zip(split_keys(distinct), distinct, strict=True)
     return [problem for _, problem in sorted(keyed, key=lambda pair: derive_seed(data.seed, pair[0]))]
 

@@ -152,7 +152,7 @@ def test_inspect_takes_column_names_and_reports_repeats(stepward, tmp_path):
     assert "--data.question_column" in stepward("inspect", "de.csv")[2]
     _, out, err = stepward("inspect", "de.csv", "--data.question_column", "Aufgabe", "--data.answer_column", "Ergebnis")
     assert [row["answer"] for row in lines(out)] == ["2", "4", "3"]
-    assert "problem '1' has the answer '2', and its repeat '3' has '3'" in err
+    assert "'1' has '2', and '3' has '3'" in err
 
 
 def test_grade_takes_a_worked_solution_as_gold(stepward, tmp_path):

@@ -32,10 +32,13 @@ def chat(*turns):
 def test_the_reward_is_the_worst_step_or_the_outcome_in_every_format(models):
     (steps,), (outcome,) = (kind.load(models / kind.kind).score([QUESTION], [STEPS]) for kind in (PRM, ORM))
     earlier = [("system", "Be brief."), ("user", "1+1"), ("assistant", "2")]
-    prompts = [QUESTION, chat(*earlier, ("user", QUESTION)), chat(("user", [{"type": "text", "text": QUESTION}]))]
+    prompts = [QUESTION, chat(("user", QUESTION)), chat(("user", [{"type": "text", "text": QUESTION}]))]
     completions = [TEXT, chat(("assistant", TEXT)), chat(("assistant", f"<think>So\n</think>{TEXT}"))]
     assert trl_reward(models / "prm")(prompts, completions) == pytest.approx([min(steps)] * 3)
     assert trl_reward(str(models / "orm"))(prompts, completions) == pytest.approx([outcome] * 3)
+    whole = f"System: Be brief.\n\nUser: 1+1\n\nAssistant: 2\n\nUser: {QUESTION}"
+    in_turns, as_text = trl_reward(models / "prm")([chat(*earlier, ("user", QUESTION)), whole], [TEXT] * 2)
+    assert in_turns == pytest.approx(as_text) != min(steps)
     by_column = trl_reward(PRM.load(models / "prm"), aggregate="mean", question_column="problem")
     assert by_column([f"Solve: {QUESTION}"], [TEXT], problem=[QUESTION]) == pytest.approx([fmean(steps)])
     with pytest.raises(InputError, match="no column 'problem'"):

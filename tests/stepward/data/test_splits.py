@@ -49,6 +49,13 @@ def test_questions_that_only_look_alike_stay_on_one_side_and_move_no_other(tmp_p
     assert all(keys(getattr(new, name)) == keys(getattr(stored, name)) for name in ("train", "validation", "test"))
 
 
+def test_a_repeat_supplies_a_missing_gold_and_repeats_that_disagree_have_none(tmp_path):
+    pairs = [("a", None), ("a", 1), ("b", 2), ("b", 3), ("c", 4), ("c", "4.00"), ("d", 5)]
+    (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"question": q, "answer": a}) for q, a in pairs))
+    splits = load_splits(DataConfig(str(tmp_path / "a.jsonl")))
+    assert {p.question: p.answer for p in splits.all} == {"a": "1", "b": None, "c": "4", "d": "5"}
+
+
 def test_a_test_question_in_another_letter_case_is_kept_out_of_training(tmp_path):
     train, test = write(tmp_path / "a.jsonl", ["5 mW", "a", "b", "c"]), write(tmp_path / "b.jsonl", ["5 MW"])
     assert sizes(load_splits(DataConfig(train, test=test))) == (2, 1, 1)
