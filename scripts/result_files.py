@@ -8,10 +8,8 @@ from typing import Any
 
 import yaml
 
-from stepward.sweep.outcomes import metric_rows
-
 RESULTS = Path(__file__).parents[1] / "results"
-_POLICIES = ("before", "last", "greedy_before", "greedy_last")
+_POLICIES = ("before", "after", "last", "greedy_before", "greedy")
 _CURVES = re.compile(
     r"update|episode|accuracy|validation/(start|accuracy)|reward/(prm|orm|checker)|response/steps"
     r"|policy/(kl|advantage_roc_auc)|((start/)?validation/)?(valid_proofs|long_\w+)"
@@ -23,14 +21,16 @@ def collect(source: Path, name: str, label: str = "") -> None:
     if not (source / "sweep.json").is_file():
         config = _config(source)
         ppo_seed = config["ppo"].get("seed")
-        return _collect_run(source, _folder(name, label) / f"seed-{config['seed'] if ppo_seed is None else ppo_seed}")
+        return _collect_run(
+            source, arm_folder(name, label) / f"seed-{config['seed'] if ppo_seed is None else ppo_seed}"
+        )
     for cell in json.loads((source / "sweep.json").read_text(encoding="utf-8")):
-        for own_seed, run in zip(cell["seeds"], cell["runs"], strict=True):
-            _collect_run(source / run, _folder(name, cell["label"]) / f"seed-{own_seed}")
+        for number, run in zip(cell["seeds"], cell["runs"], strict=True):
+            _collect_run(source / run, arm_folder(name, cell["label"]) / f"seed-{number}")
 
 
 def runs(name: str, label: str = "") -> list[Path]:
-    return sorted(_folder(name, label).glob("seed-*"), key=seed)
+    return sorted(arm_folder(name, label).glob("seed-*"), key=seed)
 
 
 def seed(run: Path) -> int:
@@ -41,7 +41,7 @@ def summary(run: Path) -> Any:
     return json.loads((run / "summary.json").read_text(encoding="utf-8"))
 
 
-def _folder(name: str, label: str) -> Path:
+def arm_folder(name: str, label: str) -> Path:
     return RESULTS / name / re.sub(r"[^\w.+]+", "_", label)
 
 
@@ -60,16 +60,17 @@ def _config(run: Path) -> Any:
 def _collect_run(run: Path, folder: Path) -> None:
     _write_rounded(folder / "summary.json", [summary(run)])
     if (run / "ppo/metrics.jsonl").is_file():
-        rows = [{key: row[key] for key in row if _CURVES.fullmatch(key)} for row in metric_rows(run)]
+        rows = [{key: row[key] for key in row if _CURVES.fullmatch(key)} for row in _rows(run / "ppo/metrics.jsonl")]
         _write_rounded(folder / "ppo/metrics.jsonl", rows)
-    if (run / "ppo/more_verdicts.jsonl").is_file():
+    if (run / "ppo/verdicts.jsonl").is_file():
         _write_rounded(folder / "verdicts.json", [_packed_verdicts(run)])
 
 
 def _packed_verdicts(run: Path) -> dict[str, dict[str, Any]]:
     """They hold nothing of the problems, which are not ours to publish."""
     sets: dict[str, list[Any]] = {}
-    for row in _rows(run / "ppo/more_verdicts.jsonl"):
+    more = run / "ppo/more_verdicts.jsonl"
+    for row in _rows(more) if more.is_file() else ():
         sets.setdefault(row["source"], []).append(row)
     sets[str(_config(run)["data"]["test"])] = _rows(run / "ppo/verdicts.jsonl")
     return {

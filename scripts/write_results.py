@@ -1,41 +1,49 @@
 """Keep the small results of sweeps and runs in results/, and write the manual's tables and plots from them.
 
 python scripts/write_results.py runs/rollout rollout  # copies each finished run's summary and curves first
-python scripts/write_results.py runs/word_problems word_problems  # the same for one run's test-time strategies
+python scripts/write_results.py runs/logic logic  # the same for one run, whose table is of its test-time strategies
 python scripts/write_results.py runs/other logic_rewards checker  # one run as an arm, finished or not
 python scripts/write_results.py
 
-docs/results.md asks for a table with a comment that names the results and the columns, and for paired gains with one
-that begins "gains of". Any page asks for a plot by linking it.
+docs/results.md asks for a table with a comment, as in `table of results/NAME on SOURCE against ARM: Gain, Seeds`.
+SOURCE is a part of the name of one of data.more_tests, and both it and the baseline ARM may be left out. A sweep's
+columns are those of stepward/report/sweep/tables.py. Any page asks for a plot by linking it.
 """
 
 import re
 import sys
 from pathlib import Path
-from types import ModuleType
 
-from scripts import gain_tables, search_tables, strategy_tables, sweep_tables
+from scripts import search_tables, strategy_tables
 from scripts.result_files import RESULTS, collect, runs
-from stepward.report.plots import draw
+from scripts.sweep_rows import sweep_rows
+from stepward.report.plots import Panel, draw
+from stepward.report.sweep.curves import sweep_panels
+from stepward.report.sweep.tables import cell_table, on_test
+from stepward.report.text_table import TextTable, markdown_grid
 
 PAGE = RESULTS.parent / "docs/results.md"
-_TABLE = re.compile(r"(<!-- (table|gains) of results/(\w+): (.+) -->\n)(?:\|.*\n)*")
+_TABLE = re.compile(r"(<!-- table of results/(\w+)(?: on (\S+))?(?: against (.+))?: (.+) -->\n)(?:\|.*\n)*")
 
 
 def page() -> str:
     return _TABLE.sub(lambda found: found[1] + _table(*found.groups()[1:]), PAGE.read_text(encoding="utf-8"))
 
 
-def _table(kind: str, name: str, columns: str) -> str:
-    header, *rows = (gain_tables if kind == "gains" else _writer(name)).table(name, columns.split(", "))
-    first, *others = (f"| {' | '.join(row)} |\n" for row in [header, *rows])
-    return "".join([first, "|---" * len(header) + "|\n", *others])
+def _table(name: str, test: str | None, baseline: str | None, columns: str) -> str:
+    if name == "search" or runs(name):
+        header, *lines = (search_tables if name == "search" else strategy_tables).table(name, columns.split(", "))
+        return markdown_grid(TextTable("", header, lines)).replace("\\`", "`")  # these name strategies as code
+    rows = sweep_rows(name, baseline)
+    if test:
+        rows = on_test(rows, next(source for source in rows[0]["more_tests"] if test in source))
+    return markdown_grid(cell_table(rows, columns.split(", ")))
 
 
-def _writer(name: str) -> ModuleType:
+def _panels(name: str) -> list[Panel]:
     if name == "search":
-        return search_tables
-    return strategy_tables if runs(name) else sweep_tables
+        return search_tables.panels(name)
+    return strategy_tables.panels(name) if runs(name) else sweep_panels(sweep_rows(name))
 
 
 if __name__ == "__main__":
@@ -45,5 +53,4 @@ if __name__ == "__main__":
     manual = "".join(path.read_text(encoding="utf-8") for path in PAGE.parent.glob("*.md"))
     for plotted in set(re.findall(r"\(figures/(\w+)\.svg\)", manual)):
         if (RESULTS / plotted).is_dir():
-            writer = gain_tables if f"gains of results/{plotted}:" in manual else _writer(plotted)
-            (PAGE.parent / f"figures/{plotted}.svg").write_text(draw(writer.panels(plotted)), encoding="utf-8")
+            (PAGE.parent / f"figures/{plotted}.svg").write_text(draw(_panels(plotted)), encoding="utf-8")

@@ -62,6 +62,7 @@ class Panel:
     unit: bool = False  # y runs from 0 to 1, whatever the lines do
     diagonal: bool = False  # y = x is drawn from 0 to 1, for reference
     marks: Sequence[float] = ()  # values of x that get a vertical line
+    legend: bool = True
 
 
 def draw(panels: Sequence[Panel]) -> str:
@@ -69,9 +70,9 @@ def draw(panels: Sequence[Panel]) -> str:
     return _figure(panels, _labels(panels), 5 * len(panels), 3.4)
 
 
-def draw_apart(panels: Sequence[Panel], width: float, height: float) -> list[str]:
-    """A figure for each panel, in inches before its legend, so that a page can stack them. Colours are shared."""
-    return [_figure([panel], _labels(panels), width, height) for panel in panels]
+def draw_apart(panels: Sequence[Panel], width: float, height: float, order: Sequence[str] = ()) -> list[str]:
+    """A figure for each panel, in inches before its legend. The labels get their colours in this `order`."""
+    return [_figure([panel], list(order) or _labels(panels), width, height) for panel in panels]
 
 
 def _labels(panels: Sequence[Panel]) -> list[str]:
@@ -80,7 +81,9 @@ def _labels(panels: Sequence[Panel]) -> list[str]:
 
 def _figure(panels: Sequence[Panel], labels: list[str], width: float, height: float) -> str:
     room = int(width * _CHARACTERS_AN_INCH)
-    names = {label: textwrap.fill(printable(label), room - 6) for label in _labels(panels) if label}
+    names = {
+        label: textwrap.fill(printable(label), room - 6) for label in _labels(panels) if label and panels[0].legend
+    }
     columns = max(1, min(len(names), room // (max(map(len, names.values()), default=0) + 6)))
     rows = math.ceil(sum(name.count("\n") + 1 for name in names.values()) / columns)
     columns = math.ceil(len(names) / rows) if rows else 1  # so that no row is nearly empty

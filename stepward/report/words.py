@@ -59,3 +59,17 @@ def direction(interval: Mapping[str, Any] | None) -> int:
     """1 or -1 for a difference whose whole interval lies on that side of 0, else 0."""
     low, high = (interval or {}).get("low"), (interval or {}).get("high")
     return (low > 0) - (high < 0) if is_number(low) and is_number(high) else 0
+
+
+def compare_intervals(one: Mapping[str, Any], other: Mapping[str, Any]) -> int:
+    """1 if the first interval lies wholly above the other, -1 if below, else 0: for want of a paired one."""
+    if not all(is_number(row.get(end)) for row in (one, other) for end in ("low", "high")):
+        return 0
+    return direction({"low": one["low"] - other["high"], "high": one["high"] - other["low"]})
+
+
+def with_interval(paired: Mapping[str, Any]) -> str:
+    interval = f"a 95% interval of {points(paired.get('low'))} to {points(paired.get('high'))}"
+    return (
+        f"{points(paired.get('difference'))} points, with {interval}{'' if direction(paired) else ', which includes 0'}"
+    )

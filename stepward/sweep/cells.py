@@ -13,15 +13,17 @@ from typing import Any
 
 from stepward.config import Config
 from stepward.config.loading import find_config, flag_names, flatten, read_settings, reject_unknown
+from stepward.config.quick import cut_down
 from stepward.errors import InputError
 from stepward.sweep.configs import Configs
-from stepward.sweep.exclusions import not_excluded
+from stepward.sweep.exclusions import matches, not_excluded
 from stepward.utils.packaged import PACKAGED
 
 logger = logging.getLogger(__name__)
 
 MAX_RUNS = 10_000
-_KEYS = {  # with the type of each, and an example
+_QUICK_SEEDS = 2
+_KEYS: dict[str, tuple[Any, str]] = {  # with the type of each, and an example
     "config": (str, "tiny"),
     "settings": (dict, "{ppo.total_episodes: 640}"),
     "grid": (dict, "{ppo.lam: [0.9, 1]}"),
@@ -29,7 +31,7 @@ _KEYS = {  # with the type of each, and an example
     "exclude": (list, "[{reward.prm_weight: 0, reward.orm_weight: 0}]"),
     "seeds": (list, "[0, 1, 2]"),
     "seed_key": (str, "ppo.seed"),
-    "baseline": (str, "orm"),
+    "baseline": (str | dict, "orm"),
 }
 
 
@@ -43,6 +45,7 @@ class Cell:
     seeds: tuple[int, ...]
     baseline: str | None  # the label of the cell that it is compared with
     seed_key: str = "seed"  # the setting that its seeds vary
+    source_run: Path | None = None  # the run folder that holds that file, if one does
 
     def seeded(self, seed: int) -> Config:
         if self.seed_key == "seed":
@@ -66,6 +69,7 @@ def read_cells(
     config: str | None = None,
     seeds: Sequence[int] | None = None,
     folder: Path | None = None,
+    quick: bool = False,
 ) -> list[Cell]:
     """Each of the file's `cells` at each point of its `grid`, less `exclude`. The arguments win over the file."""
     where = str(path or "The sweep")
@@ -74,9 +78,10 @@ def read_cells(
     common, grid = _flat(file.get("settings", {})), _flat(file.get("grid", {}))
     listed = [_flat(entry) for entry in file.get("cells", [{}])]
     names = [None if (name := entry.pop("name", None)) is None else str(name) for entry in listed]
-    baselines = _baselines(where, listed, names, file.get("baseline"))
+    common_baseline = file.get("baseline")
+    baselines = _baselines(where, listed, names, None if isinstance(common_baseline, dict) else common_baseline)
     flags, seed_key = flag_names(overrides), file.get("seed_key", "seed")
-    seeds = seeds or (None if seed_key in flags else file.get("seeds"))
+    seeds = seeds or (None if seed_key in flags else file.get("seeds", [])[: _QUICK_SEEDS if quick else None])
     _check_size(where, grid, len(listed), seeds)
 
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
@@ -104,9 +109,11 @@ def read_cells(
         at_point = {key: given[key] for key in point}
         label = _label(name, at_point if name else given, short)
         against = baseline and _label(baseline, at_point, short)
-        cells.append(
-            Cell(name, label, given, loaded, source, tuple(seeds or [resolved[seed_key] or 0]), against, seed_key)
-        )
+        loaded, seeded = cut_down(loaded, flags) if quick else loaded, tuple(seeds or [resolved[seed_key] or 0])
+        source_run = start.parent.resolve() if (start.parent / "stages").is_dir() else None
+        cells.append(Cell(name, label, given, loaded, source, seeded, against, seed_key, source_run))
+    if isinstance(common_baseline, dict):
+        cells = _against_one(where, cells, compress(combinations, kept), _flat(common_baseline))
     if twice := _repeated(cell.label for cell in cells):
         raise InputError(f"{where} has the cell {twice} twice. Remove one, or give it another name.")
     _check_pairs(where, cells)
@@ -139,12 +146,21 @@ def _baselines(
             known = ", ".join(filter(None, names))
             advice = f"Choose from: {known}." if known else "Give one of `cells` that `name`."
             raise InputError(f"{where}: the baseline {name} is no cell's name. {advice}")
-    taken = [
-        entry.pop("baseline", None if name in named else default) for entry, name in zip(listed, names, strict=True)
-    ]
-    return [
-        None if other is None or str(other) == name else str(other) for other, name in zip(taken, names, strict=True)
-    ]
+    baselines = []
+    for entry, name in zip(listed, names, strict=True):
+        other = entry.pop("baseline", None if name in named else default)
+        baselines.append(None if other is None or str(other) == name else str(other))
+    return baselines
+
+
+def _against_one(
+    where: str, cells: list[Cell], combinations: Iterable[Mapping[str, Any]], values: Mapping[str, Any]
+) -> list[Cell]:
+    """The one cell that has these values becomes the baseline of all others that name none."""
+    found = [cell for cell, combination in zip(cells, combinations, strict=True) if matches(combination, values)]
+    if len(found) != 1:
+        raise InputError(f"{where}: {len(found)} cells have {_text(values)}, which `baseline` names. Name just one.")
+    return [cell if cell in found or cell.baseline else replace(cell, baseline=found[0].label) for cell in cells]
 
 
 def _check_pairs(where: str, cells: Sequence[Cell]) -> None:

@@ -13,20 +13,20 @@ def not_excluded(where: str, combinations: Sequence[Settings], exclusions: Seque
     """For each combination, whether it stays. One goes if it has all the values of any one exclusion."""
     kept = [True] * len(combinations)
     for exclusion in exclusions:
-        matches = [_matches(combination, exclusion) for combination in combinations]
-        if not any(matches):
+        found = [matches(combination, exclusion) for combination in combinations]
+        if not any(found):
             raise InputError(
                 f"{where}: no combination has {json.dumps(exclusion, default=str)}, which `exclude` names. "
                 "Use the keys and values that stand in grid, cells or settings."
             )
-        kept = [stays and not match for stays, match in zip(kept, matches, strict=True)]
+        kept = [stays and not match for stays, match in zip(kept, found, strict=True)]
     if not any(kept):
         raise InputError(f"{where} excludes every combination. Name more values in each entry of `exclude`.")
     return kept
 
 
-def _matches(combination: Settings, exclusion: Settings) -> bool:
-    return all(key in combination and _plain(combination[key]) == _plain(value) for key, value in exclusion.items())
+def matches(combination: Settings, values: Settings) -> bool:
+    return all(key in combination and _plain(combination[key]) == _plain(value) for key, value in values.items())
 
 
 def _plain(value: Any) -> Any:

@@ -41,6 +41,10 @@ class CellRun:
     def manifest(self) -> Manifest:
         return Manifest(SweepRun(self.config, self.folder))
 
+    @property
+    def ppo(self) -> Node:
+        return next(node for node in self.nodes if node.stage.name == "ppo")
+
     def assemble(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):
@@ -121,7 +125,7 @@ def _nodes(cell: Cell, seed: int, folder: Path, store: dict[str, Node]) -> dict[
             if (folder / (name := f"{stage.name}-{_key(changed, inputs, earlier)}")).exists():
                 break
         graph[stage.name] = store.setdefault(
-            name, Node(stage, config, folder / name, needs, f"{cell.label}, seed {seed}")
+            name, Node(stage, config, folder / name, needs, cell.label, seed, cell.source_run)
         )
     return graph
 

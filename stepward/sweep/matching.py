@@ -6,8 +6,8 @@ from itertools import pairwise
 from statistics import median
 from typing import Any
 
-from stepward.report.terminal.sweep import RATIOS
-from stepward.sweep.outcomes import RunResult
+from stepward.report.sweep.rows import RATIOS
+from stepward.sweep.run_result import RunResult
 
 
 def first_arrival(curve: Sequence[tuple[int, float]], target: float) -> float | None:

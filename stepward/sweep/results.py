@@ -1,4 +1,4 @@
-"""A sweep's results so far, which it writes to sweep.json, sweep.csv and sweep.svg."""
+"""A sweep's results so far, which it writes to sweep.json, and as tables and a plot."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
@@ -7,14 +7,19 @@ from typing import Any
 
 from stepward.config.loading import flatten
 from stepward.report.plots import draw
-from stepward.report.terminal.sweep import sweep_panels
+from stepward.report.sweep.curves import sweep_panels
+from stepward.report.sweep.rows import ranked
+from stepward.report.sweep.tables import sweep_tables
+from stepward.report.text_table import as_latex, as_markdown
 from stepward.sweep.cells import Cell
 from stepward.sweep.graph import CellRun
 from stepward.sweep.matching import match
-from stepward.sweep.outcomes import RunResult, figures
+from stepward.sweep.outcomes import difference, figures
+from stepward.sweep.run_result import RunResult
 from stepward.sweep.spreadsheet import as_csv
 from stepward.sweep.store import Node
 from stepward.utils.files import write_json, write_text
+from stepward.utils.stats import mean_or_none
 
 
 class SweepResults:
@@ -32,7 +37,11 @@ class SweepResults:
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        return list(self._rows.values())
+        best = self._labelled[ranked(self._rows.values())[0]["label"]]
+        return [
+            row | {"from_best": None if cell is best else difference(self._by_seed(cell), self._by_seed(best))}
+            for cell, row in self._rows.items()
+        ]
 
     def record(self, node: Node, error: str | None) -> None:
         if error is None:
@@ -56,8 +65,11 @@ class SweepResults:
         return bool(ended)
 
     def write_tables(self) -> None:
-        write_json(self.folder / "sweep.json", self.rows)
-        write_text(self.folder / "sweep.csv", as_csv(self.rows, self._settings))
+        write_json(self.folder / "sweep.json", rows := self.rows)
+        write_text(self.folder / "sweep.csv", as_csv(rows, self._settings))
+        tables = sweep_tables(rows)
+        write_text(self.folder / "sweep.md", "\n".join(map(as_markdown, tables)))
+        write_text(self.folder / "sweep.tex", "\n".join(map(as_latex, tables)))
 
     def write_curves(self) -> None:
         if panels := sweep_panels(self.rows):
@@ -68,14 +80,18 @@ class SweepResults:
     def _row(self, cell: Cell) -> dict[str, Any]:
         runs, outcomes = self._cells[cell], self._by_seed(cell)
         done = [run for run in runs if run in self._outcomes]
+        baseline = self._by_seed(self._labelled[cell.baseline]) if cell.baseline else None
+        stages = runs[0].ppo.with_ancestors
+        seconds = (self._outcomes[run].summary["seconds"] for run in done)
         return {
             "label": cell.label,
             "name": cell.name,
             "settings": dict(cell.settings),
-            "seeds": list(outcomes),
-            **figures(list(outcomes.values())),
+            **figures(outcomes, baseline),
+            "total_seconds": mean_or_none(sum(by_stage[node.stage.name] for node in stages) for by_stage in seconds),
+            "shared_stages": [node.stage.name for node in stages[:-1] if all(node in run.nodes for run in runs)],
             "baseline": cell.baseline,
-            "match": match(outcomes, self._by_seed(self._labelled[cell.baseline])) if cell.baseline else None,
+            "match": None if baseline is None else match(outcomes, baseline),
             "failed": [self._failures[run] for run in runs if run in self._failures],
             "pending": [run.seed for run in runs if run not in done and run not in self._failures],
             "runs": [self._relative(run.folder) for run in done],

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stepward.pipeline.runner import run_folder_lock
 from stepward.report.html import write_report
+from stepward.report.terminal import print_parts
 from stepward.report.terminal.sweep import show
 from stepward.runtime.signals import stop_on_signals
 from stepward.sweep.cells import Cell
@@ -15,11 +16,9 @@ from stepward.sweep.devices import choose_gpus, placements
 from stepward.sweep.graph import plan
 from stepward.sweep.pool import longest_first, run_nodes
 from stepward.sweep.results import SweepResults
-from stepward.utils.terminal import console, printable
+from stepward.utils.terminal import printable
 
 logger = logging.getLogger(__name__)
-
-_WIDTH_IN_A_FILE = 240
 
 
 def run_sweep(cells: Sequence[Cell], folder: Path, devices: str | None, workers: int | None, overwrite: bool) -> bool:
@@ -50,11 +49,7 @@ def run_sweep(cells: Sequence[Cell], folder: Path, devices: str | None, workers:
 
 
 def _print(results: SweepResults, report: Path) -> None:
-    screen = console()
-    if not screen.is_terminal:
-        screen.width = _WIDTH_IN_A_FILE
-    ending = [f"\nThe sweep is in {results.folder}; sweep.json has all figures.", f"The report is {report}"]
-    for part in (*show(results.rows), *ending):
-        screen.print(printable(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str))
+    files = f"\nThe sweep is in {results.folder}, with these tables in sweep.md and sweep.tex."
+    print_parts([*show(results.rows), files, f"The report is {report}"])
     if any((results.folder / "wandb").glob("offline-run-*")):
         logger.info("wandb was offline. To upload: wandb login && wandb sync %s/wandb/offline-run-*", results.folder)

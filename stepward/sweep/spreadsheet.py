@@ -6,8 +6,19 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from stepward.report.terminal.sweep import RATIOS, alarm_counts, cell_label, seed_ratios
+from stepward.report.sweep.rows import RATIOS, alarm_counts, cell_label, lookup, seed_ratios
 from stepward.utils.terminal import printable
+
+_MOMENTS = ("before", "after", "last")
+_FIGURES = {  # by column, its dotted key in a row
+    **{key: key for key in ("accuracy", "low", "high", "validation", "problems", "episodes", "tokens", "seconds")},
+    **{key: f"{key}.accuracy" for key in ("before", "last", "greedy")},
+    "difference": "difference.difference",
+    **{f"{key}_{end}": f"{key}.{end}" for key in ("difference", "last") for end in ("low", "high")},
+    **{f"{key}_{when}": f"{key}.{when}" for key in ("steps", "lucky", "valid_proofs") for when in _MOMENTS},
+    **{f"{kind}_roc_auc": f"roc_auc.{kind}" for kind in ("prm", "orm")},
+    "alarmed": "alarmed",
+}
 
 
 def as_csv(rows: Sequence[Mapping[str, Any]], settings: Sequence[Mapping[str, Any]]) -> str:
@@ -16,21 +27,14 @@ def as_csv(rows: Sequence[Mapping[str, Any]], settings: Sequence[Mapping[str, An
     lines = [
         {
             "cell": cell_label(row),
-            **{key: "null" if own.get(key) is None else own[key] for key in keys},
+            **{key: "null" if values.get(key) is None else values[key] for key in keys},
             "seeds": len(row["seeds"]),
-            **{key: row[key] for key in ("accuracy", "low", "high")},
-            **{key: row[key]["accuracy"] for key in ("before", "last")},
-            **{f"last_{end}": row["last"][end] for end in ("low", "high")},
-            "validation": row["validation"],
-            **{f"{name}_{when}": value for name in ("steps", "lucky") for when, value in row[name].items()},
-            **{f"{kind}_roc_auc": value for kind, value in row["roc_auc"].items()},
-            "alarms": alarm_counts(row),
-            "alarmed": row["alarmed"],
+            **{column: lookup(row, key) for column, key in _FIGURES.items()},
+            "alarms": alarm_counts(row["alarms"]),
             "failed": len(row["failed"]),
             **_match_columns(row),
-            **{f"valid_proofs_{when}": value for when, value in row["valid_proofs"].items() if value is not None},
         }
-        for row, own in zip(rows, settings, strict=True)
+        for row, values in zip(rows, settings, strict=True)
     ]
     columns = list(dict.fromkeys(column for line in lines for column in line))
     table = csv.DictWriter(text := io.StringIO(), columns, lineterminator="\n")

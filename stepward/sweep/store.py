@@ -39,7 +39,13 @@ class Node:
     config: Config  # of the first run that needs it; all others agree on what the stage reads
     folder: Path
     needs: tuple["Node", ...]
-    owner: str  # that first run, in words
+    cell: str  # the label of that first run's
+    seed: int
+    source_run: Path | None = None  # a run folder that may have made the stage already
+
+    @property
+    def owner(self) -> str:
+        return f"{self.cell}, seed {self.seed}"
 
     @property
     def manifest(self) -> Manifest:
@@ -63,9 +69,20 @@ def make(node: Node) -> bool:
         if manifest.is_finished(node.stage):
             return False
         adopt(manifest, node.with_ancestors[:-1])
+        if source := _made_by_source_run(node):
+            manifest.adopt(node.stage, source)
         with start_cache_in(_start_cache(node)) if node.stage.name == "ppo" else nullcontext():
             run_stages(manifest.run, [node.stage.name])
     return True
+
+
+def _made_by_source_run(node: Node) -> Manifest | None:
+    """The run whose config the sweep starts from, if it made this very stage from the same earlier ones."""
+    if node.source_run is None or node.stage.name == "ppo":  # PPO's curves belong in the sweep's wandb group
+        return None
+    source = Manifest(SweepRun(node.config, node.source_run))
+    is_current = source.is_finished(node.stage) and source.why_outdated(node.stage) is None
+    return source if is_current and all(holds(source, need) for need in node.needs) else None
 
 
 def _start_cache(node: Node) -> Path:

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from stepward.report.html.folder import Folder
 from stepward.report.terminal import print_results
 from stepward.runtime.signals import stop_on_signals
 from stepward.sweep.cells import Cell
 from stepward.sweep.graph import plan
-from stepward.sweep.outcomes import POLICIES, RunResult, metric_rows
+from stepward.sweep.outcomes import POLICIES
+from stepward.sweep.run_result import RunResult
 from stepward.sweep.store import make
 from stepward.training.tracking import wandb_run
 
@@ -19,13 +21,13 @@ def run_trial(cell: Cell, folder: Path, overwrite: bool) -> None:
         work.clear_stale()
         (run,) = work.runs
         # Open from the start, or wandb would take a trial that waits for a reward model to be lost.
-        with wandb_run(run.config, folder, run.folder.name) as tracker:
+        with wandb_run(run.config, folder, run.folder.name, cell=(cell.label, run.seed)) as tracker:
             made = [node.stage.name for node in work.pending if make(node)]
             run.assemble()
             outcome = RunResult.read(run.folder)
             if "ppo" not in made:  # an earlier trial had the same settings
                 tracker.define_metric("*", step_metric="episode")
-                for row in metric_rows(run.folder):
+                for row in Folder(run.folder).updates:
                     tracker.log({name: value for name, value in row.items() if isinstance(value, int | float)})
             results = outcome.summary["ppo"]
             tracker.log({METRIC: outcome.validation, "episode": results["episodes"]})

@@ -58,7 +58,7 @@ def _attempt(node: "Node") -> tuple[str | None, bool]:
         with node.log.open("ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-        tracked = wandb_run(node.config, node.folder.parents[1], node.owner)
+        tracked = wandb_run(node.config, node.folder.parents[1], node.owner, cell=(node.cell, node.seed))
         with stop_on_signals(), tracked if node.stage.name == "ppo" else nullcontext():
             make(node)
     except Stopped as stop:

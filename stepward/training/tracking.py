@@ -21,14 +21,18 @@ from stepward.utils.files import write_text
 
 logger = logging.getLogger(__name__)
 
+_LONGEST_JOB_TYPE = 64  # characters, at wandb
 _open: list[wandb.Run] = []  # `wandb.run` cannot tell: a disabled run stays there when it is finished
 
 
 @contextmanager
-def wandb_run(config: Config, folder: Path, name: str, moves_to: Path | None = None) -> Iterator[wandb.Run]:
+def wandb_run(
+    config: Config, folder: Path, name: str, moves_to: Path | None = None, cell: tuple[str, int] | None = None
+) -> Iterator[wandb.Run]:
     """A new run, the one of this name that was stopped here, or the open one: a sweep opens it, to name it.
 
     If `folder` is a staging folder, `moves_to` is where it will be when the user comes to upload the run.
+    A sweep gives the label of the run's `cell` and its seed, by which wandb can then group the runs.
     """
     if _open:
         yield _open[0]
@@ -38,13 +42,17 @@ def wandb_run(config: Config, folder: Path, name: str, moves_to: Path | None = N
         write_text(note, secrets.token_hex(4))
     run_id = None if "WANDB_RUN_ID" in os.environ else note.read_text(encoding="utf-8")  # an agent gives its own
 
+    # Where a sweep's seeds vary PPO alone, the config's own `seed` is the same in all of them.
+    in_sweep = {"cell": cell[0], "seed": cell[1], "run_seed": config.seed} if cell else {}
+
     def start(mode: str) -> wandb.Run:
         return wandb.init(
             project=config.wandb.project or os.environ.get("WANDB_PROJECT", "stepward"),
             entity=config.wandb.entity,
             name=os.environ.get("WANDB_NAME", name),
             dir=os.environ.get("WANDB_DIR", folder),
-            config=asdict(config),
+            config=asdict(config) | in_sweep,
+            job_type=cell[0][:_LONGEST_JOB_TYPE] if cell else None,
             resume="allow" if run_id and mode == "online" else None,
             id=run_id,
             settings=wandb.Settings.model_validate({"mode": mode, "silent": True, "console": "off"}),

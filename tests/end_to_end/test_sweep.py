@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 import yaml
-from wandb.proto.wandb_internal_pb2 import RunRecord
+from wandb.proto.wandb_internal_pb2 import ConfigItem, RunRecord
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 from stepward.cli import main
@@ -137,6 +137,26 @@ def test_all_runs_are_in_one_wandb_group(swept):
     files = [path for path in swept.home.glob("out/wandb/offline-run-*/*.wandb") if wandb_history(path)]
     assert len({path.name for path in files}) == 4  # the one that was stopped goes on under its id
     assert all(RunRecord(run_group="out").SerializeToString() in path.read_bytes() for path in files)
+    assert sum(RunRecord(job_type="checker").SerializeToString() in path.read_bytes() for path in files) >= 2
+
+
+def test_a_sweep_from_a_runs_config_takes_its_stages_and_tells_wandb_each_seed(
+    run_dir, stepward, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    (tmp_path / "mine.yaml").write_text("seed_key: ppo.seed\nseeds: [7]\ncells: [{name: mine, orm.max_steps: 2}]")
+    flags = ["--config", run_dir / "config.yaml", "--ppo.total_episodes", 16, "--workers", 1, "--devices", "cpu"]
+    assert stepward("sweep", "mine.yaml", *flags)[0] == 0
+    ((row,), folder) = rows(tmp_path / "runs/mine"), tmp_path / "runs/mine"
+    cell = folder / row["runs"][0]
+    assert [(cell / kind / "config.json").samefile(run_dir / kind / "config.json") for kind in ("prm", "orm")] == [
+        True,
+        False,
+    ]
+    assert summary(cell)["outdated"] == [] and row["tokens"] > 0 and 0 < row["seconds"] < row["total_seconds"]
+    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
+    for key, value in {"cell": '"mine"', "seed": "7"}.items():
+        assert ConfigItem(key=key, value_json=value).SerializeToString() in path.read_bytes()
 
 
 def test_a_moved_sweep_redoes_nothing_and_its_cells_are_ordinary_runs(moved, stepward, tmp_path):
@@ -148,6 +168,9 @@ def test_a_moved_sweep_redoes_nothing_and_its_cells_are_ordinary_runs(moved, ste
     assert [row["cell"] for row in csv.DictReader((moved / "sweep.csv").open())] == ["'=both", "checker"]
     both, checker = rows(moved)
     assert (both["baseline"], checker["match"]) == ("checker", None)
+    assert both["difference"]["paired"] and both["shared_stages"] == []
+    assert both["difference"]["difference"] == pytest.approx(both["accuracy"] - checker["accuracy"])
+    assert all("=both" in (moved / name).read_text() for name in ("sweep.md", "sweep.tex"))
     assert [pair["target"] for pair in both["match"]["seeds"]] == checker["validations"]
 
     cell = moved / rows(moved)[0]["runs"][1]

@@ -1,7 +1,7 @@
 """Plots as parts of a page: several SVGs in one document, in the page's own colours."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from xml.etree import ElementTree
 
 from markupsafe import Markup
@@ -16,10 +16,12 @@ _VARIABLES = {INK: "var(--soft)", FAINT: "var(--faint)", GRID: "var(--rule)", "#
 _LINK = "{http://www.w3.org/1999/xlink}href"
 
 
-def charts(name: str, panels: Mapping[str, Panel], size: tuple[float, float] = WIDE) -> dict[str, Markup]:
+def charts(
+    name: str, panels: Mapping[str, Panel], size: tuple[float, float] = WIDE, order: Sequence[str] = ()
+) -> dict[str, Markup]:
     """By its title, an inline SVG for each panel that has a line. `name` must be unique in the page."""
     shown = {title: panel for title, panel in panels.items() if panel.lines}
-    drawn = zip(shown, draw_apart(list(shown.values()), *size), strict=True)
+    drawn = zip(shown, draw_apart(list(shown.values()), *size, order), strict=True)
     return {title: _inline(svg, f"{name}-{number}-", f"Plot: {title}") for number, (title, svg) in enumerate(drawn)}
 
 

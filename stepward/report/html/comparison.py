@@ -1,10 +1,10 @@
 """The page of `stepward compare`."""
 
-from stepward.report.comparison import ComparedRun, Comparison
+from stepward.report.comparison import Comparison
 from stepward.report.html.charts import SMALL, charts
 from stepward.report.html.page import environment, visible
 from stepward.report.html.ppo import averaged
-from stepward.report.plots import Line, Panel
+from stepward.report.plots import Panel
 from stepward.report.words import is_number
 
 _DETAILS = {
@@ -20,14 +20,14 @@ _DETAILS = {
 def render_comparison(comparison: Comparison) -> str:
     runs = comparison.runs
 
+    names = [run.name for run in runs]
+
     def panel(key: str, percent: bool = False) -> Panel:
-        return Panel([_line(run, key) for run in runs], "episodes", "", percent=percent)
+        curves = ([(row["episode"], row[key]) for row in run.folder.updates if is_number(row.get(key))] for run in runs)
+        lines = [averaged(name, points) for name, points in zip(names, curves, strict=True) if points]
+        return Panel(lines, "episodes", "", percent=percent)
 
-    def drawn(name: str, panels: dict[str, Panel], *size: tuple[float, float]) -> object:
-        # A run keeps its place in every panel, and so its colour, even where it has no points.
-        return charts(name, {title: own for title, own in panels.items() if any(line.x for line in own.lines)}, *size)
-
-    curves = [Line(run.name, list(run.validation_curve), list(run.validation_curve.values())) for run in runs]
+    curves = [averaged(run.name, list(run.validation_curve.items())) for run in runs if run.validation_curve]
     main = {
         "Validation accuracy": Panel(curves, "episodes", "", percent=True),
         "Accuracy on the training problems": panel("accuracy", percent=True),
@@ -38,13 +38,8 @@ def render_comparison(comparison: Comparison) -> str:
             runs=runs,
             differences={run.name: comparison.difference(run, "after") for run in runs[1:]},
             settings=comparison.settings,
-            main=drawn("main", main),
-            details=drawn("details", {title: panel(key) for title, key in _DETAILS.items()}, SMALL),
+            main=charts("main", main, order=names),
+            details=charts("details", {title: panel(key) for title, key in _DETAILS.items()}, SMALL, names),
             cautions=list(comparison.cautions()),
         )
     )
-
-
-def _line(run: ComparedRun, key: str) -> Line:
-    points = [(row["episode"], row[key]) for row in run.folder.updates if is_number(row.get(key))]
-    return averaged(run.name, points) if points else Line(run.name, [], [])

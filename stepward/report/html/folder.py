@@ -37,7 +37,9 @@ class Folder:
 
     @cached_property
     def updates(self) -> list[Row]:
-        return list(self.rows("ppo/metrics.jsonl"))
+        """With their timings, where the run has those."""
+        timings = {row.get("update"): row for row in self.rows("ppo/timings.jsonl")}
+        return [row | timings.get(row.get("update"), {}) for row in self.rows("ppo/metrics.jsonl")]
 
     @cached_property
     def settings(self) -> Row:

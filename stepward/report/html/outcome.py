@@ -7,23 +7,21 @@ from dataclasses import dataclass
 from stepward.report.html.folder import Folder, Row
 from stepward.report.html.ppo import alarms
 from stepward.report.html.selection import at_largest_budget
-from stepward.report.html.sweep import ranked
+from stepward.report.sweep.conclusion import conclusion
 from stepward.report.terminal.selection import curve_name
-from stepward.report.terminal.sweep import cell_label
 from stepward.report.words import (
+    compare_intervals,
     counted,
     direction,
     is_number,
     listed,
     number,
     percent,
-    points,
     sentence,
     spaced,
     strategy,
+    with_interval,
 )
-
-_HEADLINE_LABEL = 40  # characters
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def _ppo(ppo: Row) -> Finding | None:
     if ppo.get("best_update") == 0:
         evidence = f"In {episodes}, no checkpoint beat the starting policy on the validation problems, so that is kept."
         return Finding("ppo", "PPO", f"PPO gained nothing: accuracy stays at {was}.", evidence)
-    sign = direction(gain) if gain else _compare_intervals(after, before)
+    sign = direction(gain) if gain else compare_intervals(after, before)
     claim = {
         1: f"PPO raised accuracy from {was} to {became}.",
         0: f"PPO made no clear difference: {was} before, {became} after.",
@@ -83,7 +81,7 @@ def _selection(summary: Row) -> Finding | None:
     pair = (name, row["n"], baseline["strategy"], baseline["n"])
     differences = summary.get("selection_differences") or []
     paired = next((d for d in differences if (curve_name(d), d["n"], d["against"], d["against_n"]) == pair), None)
-    sign = direction(paired) if paired else _compare_intervals(row, baseline)
+    sign = direction(paired) if paired else compare_intervals(row, baseline)
     verb = {1: "beats", 0: "is not clearly different from", -1: "does worse than"}[sign]
     claim = sentence(f"{strategy(name)} {verb} {strategy(baseline['strategy'])}.")
     evidence += f", against {percent(baseline['accuracy'])}. {_difference(paired) if paired else _overlap(sign)}"
@@ -107,25 +105,7 @@ def _prm(prm: Row) -> Finding | None:
 
 
 def _sweep(cells: list[Row]) -> Finding | None:
-    if not cells:
-        return None
-    if not (rows := [row for row in ranked(cells) if is_number(row.get("accuracy"))]):
-        return Finding(
-            "sweep", "Sweep", "No setting of this sweep has a result.", "The table shows how far each has come."
-        )
-    best, *others = rows
-    evidence = f"“{cell_label(best)}” reached {percent(best['accuracy'])}"
-    if is_number(best.get("low")):
-        evidence += f", with a 95% interval of {percent(best['low'])} to {percent(best['high'])}"
-    if not others:
-        return Finding("sweep", "Sweep", "One setting has a result.", f"{evidence}.")
-    by = "by validation " if is_number(best.get("validation")) else ""
-    evidence += f". Next {by}is “{cell_label(others[0])}”, with {percent(others[0]['accuracy'])}."
-    if close := sum(_compare_intervals(best, row) != 1 for row in others):
-        evidence += f" The intervals do not set the best apart from {counted(close, 'other setting')}."
-        return Finding("sweep", "Sweep", f"None of the {len(rows)} settings is clearly the best.", evidence)
-    winner = f"“{label}”" if len(label := cell_label(best)) <= _HEADLINE_LABEL else "one"
-    return Finding("sweep", "Sweep", f"Of {len(rows)} settings, {winner} is clearly the best.", evidence)
+    return Finding("sweep", "Sweep", *conclusion(cells)) if cells else None
 
 
 def _no_result_yet(folder: Folder) -> Finding:
@@ -156,19 +136,12 @@ def _cautions(folder: Folder) -> Iterator[tuple[str, str]]:
     if pending := sum(len(row.get("pending") or []) for row in folder.sweep):
         yield "sweep", f"This sweep is not finished: it has {counted(pending, 'run')} to go."
     if any(len(row.get("seeds") or []) == 1 for row in folder.sweep):
-        yield "sweep", "Where a setting has one seed, its interval leaves out how much seeds differ."
+        yield "sweep", "Where a cell has one seed, its interval leaves out how much seeds differ."
     if raised := Counter(spaced(name) for row in folder.sweep for name in row.get("alarms") or {}):
         yield (
             "sweep",
-            f"Alarms went off: {listed(f'{name} in ' + counted(n, 'setting') for name, n in raised.items())}.",
+            f"Alarms went off: {listed(f'{name} in ' + counted(n, 'cell') for name, n in raised.items())}.",
         )
-
-
-def _compare_intervals(one: Row, other: Row) -> int:
-    """1 if the first interval lies wholly above the other, -1 if below, else 0: for want of a paired one."""
-    if not all(is_number(row.get(end)) for row in (one, other) for end in ("low", "high")):
-        return 0
-    return direction({"low": one["low"] - other["high"], "high": one["high"] - other["low"]})
 
 
 def _overlap(sign: int) -> str:
@@ -176,6 +149,4 @@ def _overlap(sign: int) -> str:
 
 
 def _difference(paired: Row) -> str:
-    interval = f"a 95% interval of {points(paired.get('low'))} to {points(paired.get('high'))}"
-    doubt = "" if direction(paired) else ", which includes 0"
-    return f"The difference is {points(paired.get('difference'))} points, with {interval}{doubt}."
+    return f"The difference is {with_interval(paired)}."

@@ -32,7 +32,12 @@ _SECTIONS = (
         "sweep",
         "Sweep",
         (),
-        (("sweep_table", sweep.table), ("sweep_curves", sweep.curves), ("sweep_match", sweep.matches)),
+        (
+            ("sweep_table", sweep.main_table),
+            ("sweep_maps", sweep.heat_maps),
+            ("sweep_curves", sweep.curves),
+            ("sweep_others", sweep.other_tables),
+        ),
     ),
     Section("solutions", "Solutions", ("generate", "label", "select"), (("solutions", solutions.solutions),)),
     Section(

@@ -12,7 +12,13 @@ from stepward.report.plots import Line, Panel
 from stepward.report.words import is_number, spaced
 
 MOST_POINTS = 250
-_PARTS = {"reward/prm": "PRM", "reward/orm": "ORM", "reward/kl": "KL", "reward/missing_eos": "cut off"}
+_PARTS = {
+    "reward/prm": "PRM",
+    "reward/orm": "ORM",
+    "reward/checker": "verifier",
+    "reward/kl": "KL",
+    "reward/missing_eos": "cut off",
+}
 _DETAILS = {
     "Steps in a response": "response/steps",
     "Mean step score": "response/step_score",
@@ -52,8 +58,7 @@ def curves(folder: Folder) -> Row | None:
         lines = [averaged(label, series[key]) for key, label in labels.items() if key in series]
         return Panel(lines, "update", "", marks=marks)
 
-    parts = [key for key, points in series.items() if key.startswith("reward/") and any(y for _, y in points)]
-    reward = {key: _PARTS.get(key, spaced(key.removeprefix("reward/"))) for key in parts if key != "reward/earned"}
+    reward = reward_parts(folder.updates)
     accuracy = panel({"accuracy": "training problems", "validation/accuracy": "validation problems"})
     main = {"Checked accuracy": replace(accuracy, percent=True), "Reward of a response, by part": panel(reward)}
     details = {title: panel({key: ""}) for title, key in _DETAILS.items()}
@@ -65,6 +70,12 @@ def curves(folder: Folder) -> Row | None:
         "has_marks": bool(marks),
         "is_finished": "ppo" in folder.summary,
     }
+
+
+def reward_parts(updates: list[Row]) -> dict[str, str]:
+    """The names of those that are not always 0, by their keys."""
+    keys = dict.fromkeys(key for row in updates for key, value in row.items() if key.startswith("reward/") and value)
+    return {key: _PARTS.get(key, spaced(key.removeprefix("reward/"))) for key in keys if key != "reward/earned"}
 
 
 def _series(updates: list[Row]) -> dict[str, list[tuple[float, float]]]:
@@ -83,7 +94,9 @@ def averaged(label: str, points: list[tuple[float, float]]) -> Line:
     """Means of neighbours, and not every nth point, which would miss a spike."""
     stride = math.ceil(len(points) / MOST_POINTS)
     groups = [points[at : at + stride] for at in range(0, len(points), stride)]
-    return Line(label, [fmean(x for x, _ in own) for own in groups], [fmean(y for _, y in own) for own in groups])
+    return Line(
+        label, [fmean(x for x, _ in group) for group in groups], [fmean(y for _, y in group) for group in groups]
+    )
 
 
 def examples(folder: Folder) -> Row | None:

@@ -1,5 +1,6 @@
 """The results of the stages, as the terminal shows them."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from rich.table import Table
 
 from stepward.report.terminal import labels, ppo, reward_models, selection
 from stepward.utils.terminal import console, figures, printable
+
+_WIDTH_IN_A_FILE = 240
 
 
 def print_results(results: Mapping[str, Any], folder: Path) -> None:
@@ -23,6 +26,8 @@ def print_results(results: Mapping[str, Any], folder: Path) -> None:
 
 def print_parts(parts: Iterable[str | Table]) -> None:
     screen = console()
+    if not screen.is_terminal and "COLUMNS" not in os.environ:
+        screen.width = _WIDTH_IN_A_FILE
     for part in parts:
         if isinstance(part, str):
             screen.print(printable(part), soft_wrap=True)

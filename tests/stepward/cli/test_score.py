@@ -19,7 +19,7 @@ def test_a_vote_among_a_users_samples_needs_no_torch(tmp_path):
     write_lines(tmp_path / "samples.jsonl", ROWS)
     script = "import sys, stepward.cli; stepward.cli.main(sys.argv[1:]); assert 'torch' not in sys.modules"
     command = [sys.executable, "-c", script, "score", tmp_path / "samples.jsonl", "--strategy", "majority"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     half, four = map(json.loads, done.stdout.splitlines())
     assert (half["id"], half["picked_answer"], half["pool_size"]) == (1, "0.5", 3)

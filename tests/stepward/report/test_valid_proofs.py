@@ -7,7 +7,8 @@ import pytest
 from stepward.report.html import write_report
 from stepward.report.terminal import print_results
 from stepward.report.terminal.sweep import show
-from stepward.sweep.outcomes import RunResult, figures
+from stepward.sweep.outcomes import figures
+from stepward.sweep.run_result import RunResult
 from stepward.sweep.spreadsheet import as_csv
 from stepward.utils.files import write_json
 from stepward.utils.terminal import console
@@ -30,9 +31,9 @@ def test_a_run_shows_valid_proofs_if_it_has_them(tmp_path, capsys, shares):
 
 def test_a_sweep_shows_the_mean_of_its_seeds(tmp_path, capsys):
     seeds = [RunResult(results(before=0.1, after=0.5, last=last), None, "accuracy", ()) for last in (0.2, 0.4)]
-    rows = [figures(seeds) | {"settings": {}, "seeds": [0, 1], "failed": [], "pending": []}]
+    rows = [figures(dict(enumerate(seeds))) | {"settings": {}, "seeds": [0, 1], "failed": [], "pending": []}]
     assert float(next(csv.DictReader(io.StringIO(as_csv(rows, [{}]))))["valid_proofs_last"]) == pytest.approx(0.3)
     console().print(*show(rows))
-    assert re.search(r"base +10\.0% +50\.0% +30\.0%", capsys.readouterr().out)
+    assert re.search(r"base .*10\.0% to 50\.0%", capsys.readouterr().out)
     write_json(tmp_path / "sweep.json", rows)
-    assert "10.0% to 30.0%" in write_report(tmp_path).read_text(encoding="utf-8")
+    assert "10.0% to 50.0%" in write_report(tmp_path).read_text(encoding="utf-8")

@@ -45,6 +45,20 @@ def test_cells_are_crossed_with_the_grid_on_top_of_the_common_settings(cells, tm
     assert used == [(0.5, 0.1, 0.7), (1, 0.4, 0.7)]
 
 
+def test_one_point_of_a_grid_can_be_the_baseline_of_all_others(cells):
+    text = "grid: {reward.prm_weight: [0, 1], ppo.lam: [0.5, 1]}\nbaseline: {reward.prm_weight: 0%s}"
+    first, baseline, *others = cells(text % ", ppo.lam: 1")
+    assert (baseline.baseline, {cell.baseline for cell in (first, *others)}) == (None, {baseline.label})
+    with pytest.raises(InputError, match="2 cells have"):
+        cells(text % "")
+
+
+def test_the_sweep_against_the_verifier_takes_any_config_and_can_be_cut_down():
+    read = read_cells(find_sweep("against_verifier"), config="word_problems", quick=True)
+    assert [cell.baseline for cell in read] == [None, *["verifier"] * 3]
+    assert {(cell.seeds, cell.config.ppo.total_episodes) for cell in read} == {((0, 1), 128)}
+
+
 def test_a_cell_has_the_baseline_at_its_own_point_of_the_grid(cells):
     text = """
     baseline: a

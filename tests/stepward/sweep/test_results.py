@@ -1,23 +1,30 @@
 import csv
 import io
 import json
+import math
 
 import pytest
 
 from stepward.report.html import write_report
-from stepward.report.terminal.sweep import show, sweep_panels
+from stepward.report.sweep.curves import sweep_panels
+from stepward.report.terminal.sweep import show
+from stepward.sweep import outcomes
 from stepward.sweep.matching import first_arrival, match
-from stepward.sweep.outcomes import RunResult, figures
+from stepward.sweep.run_result import RunResult
 from stepward.sweep.spreadsheet import as_csv
 from stepward.utils.files import write_json
 from stepward.utils.terminal import console
 from tests.stepward.report.html.folders import MARKUP, Page
 
 
+def figures(runs):
+    return outcomes.figures(dict(enumerate(runs)))
+
+
 @pytest.fixture
 def outcome(tmp_path):
     def read(accuracy, validations=(), best=1, alarms=(), auc=None, **last):
-        measured = {"accuracy": accuracy, "low": 0.1, "high": 0.95}
+        measured = {"accuracy": accuracy, "count": 100}
         ppo = {"before": measured | {"steps": 4}, "after": measured, "last": measured | last}
         ppo |= {"best_update": best, "alarms": alarms, "episodes": 30}
         rows = [{"update": n, "episode": 10 * n, "accuracy": n / 10} for n in (1, 2, 3)]
@@ -33,9 +40,10 @@ def outcome(tmp_path):
     return read
 
 
-def test_the_interval_is_students_over_the_seeds_and_stays_within_0_and_1(outcome):
+def test_the_interval_covers_seeds_and_problems_and_stays_within_0_and_1(outcome):
     row = figures([outcome(0.7, alarms=["a", "a"], auc=0.6), outcome(0.8, alarms=["a", "b"], auc=0.8), outcome(0.9)])
-    assert [row["accuracy"], row["low"], row["high"]] == pytest.approx([0.8, 0.8 - 4.3027 * 0.1 / 3**0.5, 1], abs=1e-4)
+    radius = math.hypot(4.3027 * 0.1 / 3**0.5, 0.8 - 0.7112)  # Student's, and Wilson's for 80 of 100
+    assert [row["accuracy"], row["low"], row["high"]] == pytest.approx([0.8, 0.8 - radius, 1], abs=1e-4)
     assert row["alarms"] == {"a": 2, "b": 1}
     assert row["alarmed"] == 2
     assert row["roc_auc"] == {"prm": pytest.approx(0.7), "orm": None}
@@ -43,7 +51,7 @@ def test_the_interval_is_students_over_the_seeds_and_stays_within_0_and_1(outcom
 
 def test_one_seed_keeps_its_own_interval_and_none_has_no_figures(outcome):
     row = figures([outcome(0.7)])
-    assert (row["low"], row["high"], row["curve"]["low"]) == (0.1, 0.95, None)
+    assert (row["low"], row["high"], row["curve"]["low"]) == pytest.approx((0.6042, 0.7811, None), abs=1e-4)
     assert (row["curve"]["metric"], row["curve"]["accuracy"], row["validation"]) == ("accuracy", [0.1, 0.2, 0.3], None)
     for row in (figures([]), figures([outcome(None)])):
         assert (row["accuracy"], row["low"], row["last"]["accuracy"]) == (None, None, None)
@@ -54,6 +62,7 @@ def test_a_run_that_stopped_early_stays_in_the_curve(outcome):
     assert row["curve"]["episodes"] == [0, 10, 20, 30]
     assert row["curve"]["accuracy"] == pytest.approx([0.5, 0.4, 0.5, 0.45])
     assert row["validations"] == [0.8, 0.2]  # of the checkpoints that were kept
+    assert outcome(0.5, [0.5, 0.2], best=0).validation == 0.5  # the starting policy was
 
 
 def test_many_cells_are_drawn_by_their_validation_accuracy(outcome):
@@ -97,8 +106,8 @@ def test_a_curve_is_straight_between_its_points_and_its_first_arrival_counts(tar
 def matched(outcome):
     """Seed 0 takes 5 episodes, 1 never gets there, and 2 takes 15. The baseline of 3 only loses, and 4 has none."""
     baseline, fast = outcome(0.7, [0.5, 0.6, 0.7, 0.65], best=2), outcome(0.9, [0.5, 0.9, 0.9, 0.9])
-    own = {0: fast, 1: outcome(0.6, [0.5, 0.69]), 2: outcome(0.8, [0.5, 0.6, 0.8], best=2), 3: fast, 4: fast}
-    return match(own, {2: baseline, 1: baseline, 0: baseline, 3: outcome(0.4, [0.5, 0.4, 0.3])})
+    runs = {0: fast, 1: outcome(0.6, [0.5, 0.69]), 2: outcome(0.8, [0.5, 0.6, 0.8], best=2), 3: fast, 4: fast}
+    return match(runs, {2: baseline, 1: baseline, 0: baseline, 3: outcome(0.4, [0.5, 0.4, 0.3])})
 
 
 def test_a_seed_that_never_gets_there_is_the_slowest_and_one_with_nothing_to_match_is_named(matched):
@@ -129,4 +138,4 @@ def test_the_match_is_in_the_csv_the_terminal_and_the_report(matched, outcome, t
     assert page.count("script") == 0
     for text in (capsys.readouterr().out, page.text):
         assert "0.50 (0.17 to never)" in text and "2 of 3" in text
-        assert second["of_arrival_seeds"] == "0.25, never, 0.75, no gain" and second["of_arrival_seeds"] in text
+        assert second["of_budget_seeds"] == "0.17, never, 0.50, no gain" and second["of_budget_seeds"] in text

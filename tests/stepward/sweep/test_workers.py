@@ -62,7 +62,7 @@ while job := sweep.recv_bytes():
 @pytest.mark.parametrize("workers", [1, 3])
 def test_a_dead_worker_is_replaced_and_only_what_needs_its_stage_is_left_out(monkeypatch, tmp_path, workers):
     def node(name, *needs):
-        return Node(SimpleNamespace(name=name), None, tmp_path / name, needs, "")
+        return Node(SimpleNamespace(name=name), None, tmp_path / name, needs, "", 0)
 
     monkeypatch.setattr(pool, "_COMMAND", [sys.executable, "-c", SCRIPTED])
     dies, fails, first = node("dies"), node("fails"), node("first")
@@ -97,7 +97,7 @@ sweep.recv_bytes()
 def test_a_worker_that_is_busy_when_the_sweep_stops_gets_to_save(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(pool, "_COMMAND", [sys.executable, "-c", SAVING])
-    nodes = [Node(SimpleNamespace(name=name), None, tmp_path / name, (), "") for name in ("endless", "short")]
+    nodes = [Node(SimpleNamespace(name=name), None, tmp_path / name, (), "", 0) for name in ("endless", "short")]
     endings = pool.run_nodes(nodes, [Placement("", 1)] * 2, "group")
     assert next(endings).node is nodes[1]
     assert not (tmp_path / "saved").exists()

@@ -5,7 +5,9 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from stepward.report.html import write_report
+from stepward.utils.files import write_json
 from tests.stepward.report.html.folders import MARKUP, write_run, write_sweep
+from tests.stepward.sweep.runs import sweep_rows
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 TEXT = rf"{MARKUP} \(\text{{{MARKUP}}} + {'x + ' * 40}1\) {'unbroken' * 20}"
@@ -13,9 +15,18 @@ TEXT = rf"{MARKUP} \(\text{{{MARKUP}}} + {'x + ' * 40}1\) {'unbroken' * 20}"
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
 
 
+def write_grid(folder, text):
+    cells = {text: [60, 62, 61], "b": [100, 101, 99], "c": [80, 70, 90]}
+    rows = sweep_rows(folder, cells, baseline=text)
+    for row, weights in zip(rows, [(0, 0), (1, 0), (1, 1)], strict=True):
+        row["settings"] = dict(zip(("reward.prm_weight", "reward.orm_weight"), weights, strict=True))
+    write_json(folder / "sweep.json", rows)
+    return folder
+
+
 @pytest.fixture(scope="module")
 def reports(tmp_path_factory):
-    writers = {"run": write_run, "sweep": write_sweep}
+    writers = {"run": write_run, "sweep": write_sweep, "grid": write_grid}
     return {name: write_report(write(tmp_path_factory.mktemp(name), TEXT)).as_uri() for name, write in writers.items()}
 
 
@@ -60,7 +71,7 @@ def test_the_filters_work_by_keyboard_and_the_cards_without_colour(page, reports
     assert above["y"] + above["height"] <= below["y"]
 
 
-@pytest.mark.parametrize("kind", ["run", "sweep"])
+@pytest.mark.parametrize("kind", ["run", "sweep", "grid"])
 def test_the_page_asks_for_nothing_and_runs_nothing(page, reports, kind):
     requests, complaints = [], []
     page.on("request", lambda request: requests.append(request.url))
@@ -72,12 +83,14 @@ def test_the_page_asks_for_nothing_and_runs_nothing(page, reports, kind):
     assert "default-src 'none'" in page.locator("meta[http-equiv]").get_attribute("content")
 
 
-@pytest.mark.parametrize("kind", ["run", "sweep"])
+@pytest.mark.parametrize("kind", ["run", "sweep", "grid"])
 def test_a_narrow_window_does_not_scroll_sideways(page, reports, kind):
     page.set_viewport_size({"width": 340, "height": 700})
     page.goto(reports[kind])
     page.locator("details").evaluate_all("all => all.forEach(e => e.open = true)")
-    overflows = page.locator("html, .table").evaluate_all("all => all.map(e => e.scrollWidth - e.clientWidth)")
+    overflows = page.locator("html, .table:not(.scrolls)").evaluate_all(
+        "all => all.map(e => e.scrollWidth - e.clientWidth)"
+    )
     assert set(overflows) == {0}
 
 
@@ -92,6 +105,17 @@ def test_a_wide_tree_keeps_its_chosen_path_and_scrolls_within_its_card(page, rep
     assert len(boxes) == 13 and all(left["x"] + left["width"] < right["x"] for left, right in pairwise(boxes))
     assert tree.evaluate("e => e.scrollWidth > e.clientWidth")
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_grid_is_a_heat_map_and_the_curves_switch_to_time(page, reports):
+    page.goto(reports["grid"])
+    tiles = page.locator(".heat tbody td")
+    assert [text.split()[0] for text in tiles.all_inner_texts()] == ["30.5%", "–", "50.0%", "40.0%"]
+    assert len(set(tiles.evaluate_all("all => all.map(e => getComputedStyle(e).backgroundColor)"))) == 4
+    for name, axis in {"Against time": "seconds of training", "Against episodes": "episodes"}.items():
+        page.get_by_role("radio", name=name).check()
+        charts = page.locator(".chart:visible").all_text_contents()
+        assert len(charts) == 4 and all(axis in chart for chart in charts)
 
 
 def test_the_plots_follow_the_dark_scheme(page, reports):

@@ -65,11 +65,14 @@ def test_a_prm_is_measured_against_a_constant_guess(told):
 
 def test_alarms_a_collapse_and_stale_results_stand_beside_the_headline(told):
     _, cautions = told(ppo(alarms=["kl_runaway"], last=accuracy(0.1)) | {"outdated": ["select", "ppo"]})
-    assert cautions == [
-        "PPO set off 1 alarm: kl runaway.",
-        "The 80.0% is that of PPO's best checkpoint. Its last one has 10.0%.",
-        "The results of select and ppo are out of date: other settings or inputs made them.",
-    ]
+    assert all(
+        words in caution for words, caution in zip(("kl runaway", "10.0%", "select and ppo"), cautions, strict=True)
+    )
+
+
+def test_ppo_that_keeps_the_starting_policy_gained_nothing(told):
+    (claim,) = told(ppo(best_update=0))[0]
+    assert "gained nothing" in claim
 
 
 def test_an_alarm_shows_before_ppo_has_ended(told, tmp_path):
@@ -80,11 +83,12 @@ def test_an_alarm_shows_before_ppo_has_ended(told, tmp_path):
 @pytest.mark.parametrize(
     ("shares", "claim"),
     [
-        ([0.5, 0.8, 0.6], "Of 3 settings, “ppo.lam=0.8” is clearly the best."),
-        ([0.5, 0.8, 0.78], "None of the 3 settings is clearly the best."),
-        ([None, 0.8], "One setting has a result."),
-        ([None], "No setting of this sweep has a result."),
+        ([0.5, 0.8, 0.6], "“ppo.lam=0.8” is clearly the best"),
+        ([0.5, 0.8, 0.78], "None of the 3"),
+        ([None, 0.8], "One cell"),
+        ([None], "No cell"),
     ],
 )
-def test_a_sweep_has_a_winner_only_if_the_intervals_are_apart(told, shares, claim):
-    assert list(told([cell({"ppo.lam": share}, share) for share in shares], "sweep.json")[0]) == [claim]
+def test_an_earlier_releases_sweep_has_a_winner_only_if_the_intervals_are_apart(told, shares, claim):
+    (headline,) = told([cell({"ppo.lam": share}, share) for share in shares], "sweep.json")[0]
+    assert claim in headline

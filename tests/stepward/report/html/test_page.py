@@ -43,7 +43,7 @@ def test_a_whole_run_has_every_part_and_needs_no_torch(tmp_path):
 
 def test_a_sweep_is_ranked_with_its_alarms_and_failures(tmp_path):
     page = report(write_sweep(tmp_path))
-    table = page.text[page.text.index("Checked accuracy after PPO") :]
+    table = page.text[page.text.index("Means of the seeds") :]
     assert re.findall(r"shaping=(\w+)", table)[:3] == ["clip", "raw", "min"]
     assert "Alarm: steps multiply, in 3 seeds" in table and "Seed 0 failed: It broke on raw" in table
     assert page.count("svg") == 1 and "solutions" not in page.ids

@@ -1,0 +1,66 @@
+"""What one finished run of a sweep found, read from its folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from stepward.report.html.folder import Folder, Row
+from stepward.report.sweep.rows import VALIDATION, lookup
+
+# What is measured on each test problem, by its key in verdicts.jsonl, with the key of its mean in summary.json.
+MEASURES = {
+    **{when: f"{when}.accuracy" for when in ("before", "after", "last")},
+    **{f"valid_proofs.{when}": f"{when}.valid_proofs" for when in ("before", "after")},
+    "greedy": "after.greedy.accuracy",
+}
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Whether each problem of a test set was answered right."""
+
+    problems: int  # a hash, which two runs with the same problems share
+    by_measure: Mapping[str, np.ndarray]
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> Self:
+        judged = [row for row in rows if row["after"] is not None]
+        columns = {measure: [lookup(row, measure) for row in judged] for measure in MEASURES}
+        known = {measure: np.array(column, bool) for measure, column in columns.items() if None not in column}
+        return cls(hash(tuple((row["question"], row["gold"]) for row in judged)), known)
+
+
+@dataclass(frozen=True)
+class RunResult:
+    summary: Mapping[str, Any]
+    validation: float | None  # of the checkpoint that was kept
+    metric: str
+    curve: tuple[tuple[int, float], ...]  # (episode, accuracy)
+    verdicts: Mapping[str | None, Verdicts] = field(default_factory=dict)  # by source; None is data.test
+    seconds: float | None = None  # of training, without validation
+    tokens: int | None = None  # generated in training
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        folder = Folder(path)
+        summary, rows = folder.summary, folder.updates
+        validations = {row["update"]: row[VALIDATION] for row in rows if row.get(VALIDATION) is not None}
+        metric = VALIDATION if validations else "accuracy"
+        curve = tuple((row["episode"], row[metric]) for row in rows if row.get(metric) is not None)
+        if validations and curve[0][0] > 0 and "validation/start" in rows[0]:
+            curve = ((0, validations.setdefault(0, rows[0]["validation/start"])), *curve)
+        best = validations.get(summary["ppo"]["best_update"], max(validations.values(), default=None))
+        tests = defaultdict(list)
+        for row in (*folder.rows("ppo/verdicts.jsonl"), *folder.rows("ppo/more_verdicts.jsonl")):
+            tests[row.get("source")].append(row)
+        verdicts = {source: Verdicts.of(judged) for source, judged in tests.items()}
+        last = rows[-1] if rows else {}
+        return cls(summary, best, metric, curve, verdicts, last.get("time/total"), last.get("tokens/total"))
+
+    def test(self, source: str | None) -> Row:
+        """The figures of one of data.more_tests, or with None those of data.test."""
+        return dict(self.summary["ppo"] if source is None else self.summary["ppo"]["more_tests"][source])
