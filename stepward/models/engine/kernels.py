@@ -158,7 +158,7 @@ def _libraries() -> dict[torch.dtype, ctypes.CDLL]:
         return {}
     try:
         return {dtype: ctypes.CDLL(_compiled(dtype)) for dtype in (torch.float32, torch.bfloat16)}
-    except (OSError, RuntimeError) as error:
+    except (AttributeError, OSError, RuntimeError, ValueError) as error:
         logger.warning(
             "The sampler's CPU kernels cannot be built (%s), so sampling is slower. They need g++, or another "
             "compiler named by CXX, and a folder to write to, which is ~/.cache unless XDG_CACHE_HOME names one.",
@@ -172,13 +172,20 @@ def _compiled(dtype: torch.dtype) -> str:
     flags += f" -DPANEL={PANEL} -DPAGE={PAGE} -DBFLOAT16={int(dtype == torch.bfloat16)}"
     digest = hashlib.sha256(_SOURCE.read_bytes() + flags.encode()).hexdigest()[:16]
     library = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "stepward", f"kernels-{digest}.so")
-    if not library.is_file():
+    if not library.is_file() or not _is_intact(library.read_bytes()):
         library.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=library.parent) as folder:  # other processes may be building it too
-            built, compiler = Path(folder, library.name), shlex.split(os.environ.get("CXX") or "g++")
-            command = [*compiler, *flags.split(), str(_SOURCE), "-o", str(built)]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+            built, compiler = Path(folder, library.name), os.environ.get("CXX", "").strip() or "g++"
+            command = [*shlex.split(compiler), *flags.split(), str(_SOURCE), "-o", str(built)]
+            done = subprocess.run(command, input="", capture_output=True, text=True, errors="replace", check=False)
             if done.returncode:
-                raise RuntimeError(f"{compiler[0]} failed: {done.stderr.strip()[:300]}")
+                raise RuntimeError(f"{compiler} failed: {done.stderr.strip()[:300]}")
+            built.write_bytes((code := built.read_bytes()) + hashlib.sha256(code).digest())
+            _ = ctypes.CDLL(str(built)).sample  # what a wrong compiler has made must not stay in the cache
             built.replace(library)
     return str(library)
+
+
+def _is_intact(library: bytes) -> bool:
+    """A library ends in its checksum. Loading one that was cut short would kill the process with "Bus error"."""
+    return hashlib.sha256(library[:-32]).digest() == library[-32:]

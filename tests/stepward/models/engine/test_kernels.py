@@ -1,6 +1,7 @@
 import logging
 import math
 from functools import cache
+from pathlib import Path
 
 import pytest
 import torch
@@ -132,7 +133,22 @@ def test_the_number_of_threads_changes_no_bit_of_a_sample():
         torch.set_num_threads(before)
 
 
-@pytest.mark.parametrize(("compiler", "folder"), [("no-such-compiler", "cache"), ("false", "cache"), ("g++", "file")])
+@pytest.mark.parametrize("kept", [0, 3000])
+def test_a_library_that_was_cut_short_is_built_again(kept, tmp_path, monkeypatch):
+    whole = Path(kernels._compiled(torch.float32))
+    (cut := tmp_path / "stepward" / whole.name).parent.mkdir()
+    cut.write_bytes(whole.read_bytes()[:kept])
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("CXX", f"""sh -c 'for last; do :; done; cp "{whole}" "$last"'""")  # saves compiling
+    assert Path(kernels._compiled(torch.float32)).read_bytes().startswith(whole.read_bytes())
+    monkeypatch.setenv("CXX", "false")
+    assert kernels._compiled(torch.float32) == str(cut)
+
+
+BAD_COMPILERS = ["no-such-compiler", "false", "true", "'g++", "/", "g++ -E"]
+
+
+@pytest.mark.parametrize(("compiler", "folder"), [*((name, "cache") for name in BAD_COMPILERS), ("g++", "file")])
 def test_where_they_cannot_be_built_the_sampler_says_so_and_works(compiler, folder, tmp_path, monkeypatch, caplog):
     sampler, asked = Sampler(random_model(), ()), [Request((3, 4, 5), 6, seed) for seed in range(3)]
     expected = [completion.tokens for completion in sampler.sample(asked, Decoding())]
@@ -144,3 +160,4 @@ def test_where_they_cannot_be_built_the_sampler_says_so_and_works(compiler, fold
     assert [completion.tokens for completion in sampler.sample(asked, Decoding())] == expected
     (warning,) = set(caplog.records)
     assert "sampling is slower" in warning.getMessage()
+    assert not list(tmp_path.rglob("*.so"))
