@@ -9,4 +9,4 @@ class InputError(ValueError):
 
 
 class MachineError(RuntimeError):
-    """The disk or the memory is full. The command line prints the message alone and exits with 1."""
+    """The disk or the memory is full, or a GPU cannot be used. The command line prints it alone and exits with 1."""

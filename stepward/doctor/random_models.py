@@ -12,7 +12,7 @@ from stepward.config import Config
 from stepward.doctor.dummy_solutions import WORDS
 from stepward.models.loading import load_architecture, load_tokenizer
 from stepward.models.scratch import scratch_model, scratch_tokenizer
-from stepward.runtime.devices import compute_dtype
+from stepward.runtime.devices import compute_dtype, distributed_state
 
 _SPREAD = 1e-3  # of the random weights: so small that the layers leave the embedding's first dimension as it is
 
@@ -79,7 +79,8 @@ def _causal_model(model: NamedModel, config: Config) -> tuple[PreTrainedModel, P
             load_architecture(name, model.revision),
         )
     architecture.initializer_range = architecture.get_text_config().initializer_range = _SPREAD
-    return AutoModelForCausalLM.from_config(architecture, dtype=architecture.dtype or torch.float32), tokenizer
+    with distributed_state().device:  # a CPU is slow to draw billions of weights
+        return AutoModelForCausalLM.from_config(architecture, dtype=architecture.dtype or torch.float32), tokenizer
 
 
 @torch.no_grad()

@@ -15,6 +15,8 @@ from stepward.models.loading import check_model, context_length, empty_model, lo
 from stepward.pipeline.fingerprints import NAMED_INPUTS
 from stepward.pipeline.outputs import is_output
 from stepward.run import Run
+from stepward.runtime.devices import distributed_state
+from stepward.runtime.gpu_checks import require_triton
 from stepward.stages import stages
 
 # The settings that name something to read, which no stage may replace.
@@ -29,6 +31,8 @@ def check_launch() -> None:
 def check_run(run: Run, planned: Collection[str]) -> None:
     check_launch()
     _check_folder(run)
+    if {"warmup", "ppo"} & set(planned) or (planned and run.config.sampling.backend == "vllm"):
+        require_triton(distributed_state().device)
     table = stages(run.config)
     settings = {key for name in planned for key in table[name].settings}
     if "data.verifier" in settings:

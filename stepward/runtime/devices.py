@@ -12,6 +12,7 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 
 from stepward.config.values import Precision
+from stepward.runtime.gpu_checks import refuse_unusable_gpu
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,6 +37,8 @@ def tokens_per_pass() -> int:
 
 def distributed_state() -> PartialState:
     """This process's device and rank. Outside `accelerate launch` it is the only process."""
+    if on_cpu():
+        refuse_unusable_gpu()
     return PartialState(cpu=on_cpu(), timeout=COLLECTIVE_TIMEOUT)
 
 

@@ -8,6 +8,7 @@ import torch
 
 from stepward.errors import InputError
 from stepward.runtime.devices import on_cpu
+from stepward.runtime.gpu_checks import refuse_unusable_gpu
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ def choose_gpus(devices: str | None) -> list[str | None]:
     count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = [name.strip() for name in visible.split(",")][:count] if visible else list(map(str, range(count)))
     if devices is None:
+        if on_cpu():
+            refuse_unusable_gpu()
         return [*gpus] or ["" if on_cpu() else None]
     known = {"cpu": ""} | {str(index): gpu for index, gpu in enumerate(gpus)}
     names = [name.strip() for name in devices.split(",")]
