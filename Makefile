@@ -7,7 +7,7 @@ EXTRAS := $(shell [ "$$(uname -s)" = Linux ] && echo dev,reasoning-gym,deepspeed
 # A worker for each core, with one thread each. Files go out in order, which puts the longest first.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install demo test test-all test-vllm bench
+.PHONY: install demo test test-all test-vllm gpu-check bench
 
 install: .venv/installed
 
@@ -36,6 +36,11 @@ test-all: test
 test-vllm: .venv-vllm/installed
 	OMP_NUM_THREADS=1 .venv-vllm/bin/python -m pytest -m slow tests/vllm
 
+# It downloads nothing, so it does not install: without .venv it takes the Python of a GPU image as it is.
+gpu-check:
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.gpu_check \
+		$(addprefix --vllm ,$(wildcard .venv-vllm/bin/python)) $(GPU_CHECK_FLAGS)
+
 # TRL's last release with a PPO trainer, in an environment of its own that borrows all else from .venv.
 .venv-peer/installed: .venv/installed
 	$(PYTHON) -m venv .venv-peer
@@ -49,7 +54,7 @@ test-vllm: .venv-vllm/installed
 	$(PYTHON) -m venv .venv-vllm
 	$(BIN)/python -c 'import site; print(*site.getsitepackages(), sep="\n")' \
 		> "$$(.venv-vllm/bin/python -c 'import site; print(site.getsitepackages()[0])')/borrowed.pth"
-	grep -E '^(torch|transformers)==' constraints.txt > .venv-vllm/constraints.txt
+	$(BIN)/python -m pip list --format freeze | grep -E '^(torch|transformers)==' | sed 's/+.*//' > .venv-vllm/constraints.txt
 	.venv-vllm/bin/python -m pip install --quiet --constraint .venv-vllm/constraints.txt '$(VLLM)' >&2
 	touch $@
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.workload import LONG_RESPONSE_LENGTH, RESPONSE_LENGTH
+from benchmarks.workload import LONG_RESPONSE_LENGTH, RESPONSE_LENGTH, VLLM_ENVIRONMENT
 from stepward.models.engine.kernels import has_kernels
 
 # `generate` is tried with each of these rows and caches, and the fastest counts.
@@ -29,15 +29,6 @@ _JOBS: dict[str, dict[str, Any]] = {
 }
 
 _QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "TRL_EXPERIMENTAL_SILENCE": "1", "DO_NOT_TRACK": "1"}
-# vLLM stays on loopback. It runs in one process, or else it would set a core aside, and so compute with fewer than we.
-_VLLM = {
-    "VLLM_NO_USAGE_STATS": "1",
-    "VLLM_HOST_IP": "127.0.0.1",
-    "MASTER_ADDR": "127.0.0.1",
-    "GLOO_SOCKET_IFNAME": "lo",
-    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
-    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
-}
 
 
 @dataclass(frozen=True)
@@ -52,7 +43,7 @@ class Bench:
         command = [python, "-m", "benchmarks.worker", function, str(self.data), json.dumps(options)]
         environment = os.environ | _QUIET | {"OMP_NUM_THREADS": str(torch.get_num_threads())}
         if in_vllm:
-            environment |= _VLLM | {"LD_PRELOAD": _vllm_libraries()}
+            environment |= VLLM_ENVIRONMENT | {"LD_PRELOAD": _vllm_libraries()}
         done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
         if done.returncode:
             sys.exit(f"{function} failed:\n{done.stderr}")

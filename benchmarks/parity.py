@@ -77,8 +77,8 @@ def ours(_: Workload) -> dict[str, Any]:
         logprobs = logits.log_softmax(-1).gather(2, tokens[:, _PROMPT:, None])[..., 0].tolist()
     solution = Solution("", "", "1", ("1",), "1", None, truncated=False)
     samples = [
-        Sample(solution, tuple(row[:_PROMPT]), Completion(tuple(row[_PROMPT:]), tuple(own), finished=True))
-        for row, own in zip(tokens.tolist(), logprobs, strict=True)
+        Sample(solution, tuple(row[:_PROMPT]), Completion(tuple(row[_PROMPT:]), tuple(drawn), finished=True))
+        for row, drawn in zip(tokens.tolist(), logprobs, strict=True)
     ]
 
     class TheirScores:

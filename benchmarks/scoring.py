@@ -29,7 +29,7 @@ def both(work: Workload, questions: int) -> dict[str, float]:
     ]
     result: dict[str, float] = {}
     with timed(result, "ours"):
-        ours = [score for own in prm.score(*zip(*pairs, strict=True)) for score in own]
+        ours = [score for steps in prm.score(*zip(*pairs, strict=True)) for score in steps]
     with timed(result, "peer"):
         encoded = [item for question, steps in pairs for item in prm.convention.encode([question], [steps])]
         prefixes = [item.tokens[: at + 1] for item in encoded for at in item.read_at]
@@ -41,5 +41,5 @@ def both(work: Workload, questions: int) -> dict[str, float]:
     return result | {
         "solutions": len(pairs),
         "token_ratio": sum(map(len, prefixes)) / sum(len(item.tokens) for item in encoded),
-        "largest_difference": max(abs(scores[prefix] - own) for prefix, own in zip(prefixes, ours, strict=True)),
+        "largest_difference": max(abs(scores[prefix] - our) for prefix, our in zip(prefixes, ours, strict=True)),
     }

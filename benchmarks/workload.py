@@ -27,6 +27,16 @@ PPO_MICRO_BATCH = 2  # rows for TRL; ours gets as many tokens as these rows have
 PPO_LEARNING_RATE = 3e-6
 PPO_KL_COEF = 0.05
 
+# vLLM stays on loopback. It runs in one process, or else it would set a core aside, and so compute with fewer than we.
+VLLM_ENVIRONMENT = {
+    "VLLM_NO_USAGE_STATS": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "MASTER_ADDR": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+    "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+}
+
 
 @dataclass(frozen=True)
 class Workload:

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Installs the torch that suits this machine. PyPI's Linux build brings gigabytes of CUDA libraries, so
-# without a GPU a CPU build is taken: from pip's own sources if they have one, else from PyTorch's index.
+# Installs the torch that suits this machine, unless there is one. PyPI's Linux build brings gigabytes of CUDA libraries,
+# so without a GPU a CPU build is taken: from pip's own sources if they have one, else from PyTorch's index.
 set -eu
 python=$1
-version=$(sed -n 's/^torch==//p' "$(dirname "$0")/../constraints.txt")
+# The version that all tests run on. It is not in constraints.txt, which would replace the torch of a GPU image.
+version=2.13.0
 
 "$python" -c 'import torch' 2>/dev/null && exit 0
 if [ "$(uname -s)" != Linux ] || nvidia-smi -L 2>/dev/null | grep -q GPU; then

@@ -18,6 +18,7 @@ from tests.distributed.cases import WIDE
 from tests.end_to_end.commands import ROOT, call, launcher, summary
 from tests.parts import ARCHITECTURES, UNPACKABLE, bpe_tokenizer, random_model
 from tests.rl.test_trainer import curves, trainer_for
+from tests.stepward.models.engine.test_gpu_ops import largest_error
 from tests.stepward.models.engine.test_sampler import STOPS, plain_greedy, requests
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -50,6 +51,14 @@ def test_logprobs_stay_right_while_rows_are_refilled_and_the_graph_is_recorded_a
     assert_close(drawn, response_logprobs(model, episodes, 1, torch.float32), atol=tolerance, rtol=0)
     assert recordings[-1][0] < recordings[0][0]
     assert recordings[-1][1] > recordings[0][1]
+
+
+@pytest.mark.parametrize("lora", [False, True])
+@pytest.mark.parametrize("shared", [5, 200], ids=["prefix in every row", "prefix stored once"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.05)])
+def test_the_fused_step_gives_the_numbers_of_the_models_modules(dtype, tolerance, shared, lora, recordings):
+    assert largest_error(dtype, shared, lora, "cuda") < tolerance
+    assert recordings
 
 
 def test_a_model_that_waits_for_the_gpu_samples_without_a_graph(recordings):

@@ -65,6 +65,8 @@ def test_every_requirement_has_a_tested_version_in_its_range():
     declared = list(map(Requirement, chain(project["dependencies"], *project["optional-dependencies"].values())))
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     tested = dict(line.split("==") for line in lines if line and not line.startswith("#"))
+    assert "torch" not in tested  # or it would replace the one that a GPU image comes with
+    (tested["torch"],) = re.findall(r"^version=(.+)", (ROOT / "scripts/install-torch.sh").read_text(), re.M)
     assert [r.name for r in declared if r.name not in tested or tested[r.name] not in r.specifier] == []
     assert [name for name, version in tested.items() if "+" in version] == []  # such as +cpu, which no GPU build has
 

@@ -64,18 +64,27 @@ def test_a_decode_step_of_smollm3_3b_has_few_operations_and_reads_back_once(lora
     assert 4 * model.config.num_hidden_layers < totals[2] - totals[1] <= limit
 
 
-@pytest.mark.parametrize("shared", [5, 200], ids=["prefix in every row", "prefix stored once"])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
 @torch.no_grad()
-def test_it_gives_the_log_probs_and_values_of_the_models_modules(dtype, tolerance, shared, as_on_a_gpu):
-    model = random_model("smollm3")
-    get_peft_model(model, LoraConfig(r=4, target_modules="all-linear", init_lora_weights=False))
-    prefix = tuple(3 + at * at % 43 for at in range(shared))
+def largest_error(dtype, shared, lora, device):
+    """Of a response's log-probs and values, on average, against the model's own modules in float32."""
+    model = random_model("smollm3").to(device)
+    if lora:
+        get_peft_model(model, LoraConfig(r=4, target_modules="all-linear", init_lora_weights=False))
+    prefix, errors = tuple(3 + at * at % 43 for at in range(shared)), []
     asked = [Request(prefix + (3 + row,) * row, 9 + 5 * row, row, greedy=row == 2) for row in range(1, 7)]
     found = Sampler(model, (), 4, dtype).sample(asked, Decoding(), lambda hidden: hidden[:, 0])
     assert model.model._passed_fusing
     for request, drawn in zip(asked, found, strict=True):
-        hidden = model.model(torch.tensor([request.prompt + drawn.tokens[:-1]]))[0][0, len(request.prompt) - 1 :]
-        logprobs = model.lm_head(hidden).log_softmax(-1).gather(1, torch.tensor(drawn.tokens)[:, None])[:, 0]
-        assert (torch.tensor(drawn.logprobs) - logprobs).abs().mean() < tolerance
-        assert (torch.tensor(drawn.values) - hidden[:, 0]).abs().mean() < tolerance
+        tokens = torch.tensor([request.prompt + drawn.tokens], device=device)
+        hidden = model.model(tokens)[0][0, len(request.prompt) - 1 : -1]
+        logprobs = model.lm_head(hidden).log_softmax(-1).gather(1, tokens[0, len(request.prompt) :, None])[:, 0]
+        expected = torch.stack([logprobs, hidden[:, 0]]).cpu()
+        errors.append((torch.tensor([drawn.logprobs, drawn.values]) - expected).abs().mean(1).max())
+    return max(errors)
+
+
+@pytest.mark.parametrize("lora", [False, True])
+@pytest.mark.parametrize("shared", [5, 200], ids=["prefix in every row", "prefix stored once"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
+def test_it_gives_the_numbers_of_the_models_modules(dtype, tolerance, shared, lora, as_on_a_gpu):
+    assert largest_error(dtype, shared, lora, "cpu") < tolerance
