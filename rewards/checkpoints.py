@@ -26,6 +26,7 @@ from rewards.scoring_config import FORMAT_VERSION, ScoringConfig
 from stepward.config.reward_models import ConventionName
 from stepward.errors import InputError
 from stepward.models.loading import context_length
+from stepward.models.merging import restore_merged_adapter
 from stepward.utils.damage import damaged_model_explained
 
 logger = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ class Checkpoint:
             )
             if lacking := sorted({*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}):
                 raise ValueError(f"it has no weights of the right shape for {lacking[0]}")
-        return network
+        return restore_merged_adapter(network, self.name)
 
     def random_network(self, dtype: torch.dtype) -> PreTrainedModel:
         """The same layers, with no weights read."""

@@ -17,7 +17,7 @@ def limit_activations(backbone: PreTrainedModel, recompute_all: bool) -> None:
     """
     options: dict[str, Any] = {"use_reentrant": False}
     if not recompute_all:
-        if not backbone.supports_gradient_checkpointing or backbone.get_input_embeddings().embedding_dim < _WIDE:
+        if not backbone.supports_gradient_checkpointing or backbone.get_input_embeddings().weight.shape[1] < _WIDE:
             return
         options["context_fn"] = partial(create_selective_checkpoint_contexts, _keep_large_matmuls)
     backbone.activation_checkpointing_enable(options)

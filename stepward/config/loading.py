@@ -142,7 +142,7 @@ def _extended(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
         raise InputError(f"{path} extends itself, by way of {children[-1]}. Remove one `extends`.")
     settings = _read_yaml(path)
     is_stored = "versions" in settings  # only `save_config` writes that
-    settings = _merged(_nested(earlier_defaults()) if is_stored else {}, _without_header(settings, path))
+    settings = _merged(nested(earlier_defaults()) if is_stored else {}, _without_header(settings, path))
     parent = settings.pop("extends", None)
     reject_unknown((key for key, value in flatten(settings).items() if value != {}), f"{path}: unknown key ")
     if parent is None:
@@ -155,10 +155,10 @@ def _defaults_of_run(folder: Path | None) -> dict[str, Any]:
     if not earlier or folder is None or not (folder / "config.yaml").is_file():
         return {}
     stored = flatten(read_settings(folder / "config.yaml"))
-    return _nested({key: stored.get(key, value) for key, value in earlier.items()})
+    return nested({key: stored.get(key, value) for key, value in earlier.items()})
 
 
-def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+def nested(flat: Mapping[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, value in flat.items():
         *sections, name = key.split(".")
@@ -167,8 +167,8 @@ def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    nested = [name for name, value in changes.items() if isinstance(value, dict) and isinstance(base.get(name), dict)]
-    return {**base, **changes} | {name: _merged(base[name], changes[name]) for name in nested}
+    sections = [name for name, value in changes.items() if isinstance(value, dict) and isinstance(base.get(name), dict)]
+    return {**base, **changes} | {name: _merged(base[name], changes[name]) for name in sections}
 
 
 def read_settings(path: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from stepward.config import Config, FormatConfig, SamplingConfig
 from stepward.errors import InputError
 from stepward.generation.generator import Generator, PolicyBackend, SamplingBackend
 from stepward.generation.vllm.generator import VLLMGenerator, load_vllm
-from stepward.models.loading import load_model, load_tokenizer
+from stepward.models.loading import load_policy, load_tokenizer
 from stepward.runtime.devices import compute_dtype, distributed_state
 from stepward.verifiers import Verifier
 
@@ -40,7 +40,8 @@ class Backend:
 
 def _load_in_process(config: Config, name: str, revision: str | None, verifier: Verifier) -> SamplingBackend:
     dtype = compute_dtype(config.precision)
-    model, tokenizer = load_model(name, dtype, revision).to(distributed_state().device), load_tokenizer(name, revision)
+    model, tokenizer = load_policy(name, dtype, revision), load_tokenizer(name, revision)
+    model = model.to(distributed_state().device)
     return _wrap_in_engine(model, tokenizer, config.format, config.sampling, dtype, verifier)
 
 

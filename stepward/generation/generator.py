@@ -13,6 +13,7 @@ from stepward.config import FormatConfig, SamplingConfig
 from stepward.errors import InputError
 from stepward.generation.prompts import encode_prompt
 from stepward.generation.thinking import Prefix, ResponseDecoder, response_prefix
+from stepward.generation.turns import end_of_turn
 from stepward.models.engine.packing import Tokens
 from stepward.models.engine.sampler import Sampler, ValueHead
 from stepward.models.engine.sampling import Completion, Decoding, Request
@@ -36,6 +37,11 @@ class Task:
     @classmethod
     def of(cls, given: "Task | Problem") -> "Task":
         return given if isinstance(given, Task) else cls(given)
+
+    @property
+    def repeat_key(self) -> tuple[int, bool]:
+        """Tasks that share it would draw the same samples, as two rows with one question would."""
+        return self.sample_seed(0, 0), self.one_step
 
     def sample_seed(self, seed: int, index: int) -> int:
         """The seed of the task's sample with this index. It is the same in every back end."""
@@ -246,11 +252,12 @@ class Generator:
 
 def sample_indices(tasks: Sequence[Task | Problem], n: int) -> list[tuple[Task, range]]:
     """Each task with the indices that seed its samples. One that comes twice goes on counting, so that they differ."""
-    seen: Counter[Task] = Counter()
+    seen: Counter[tuple[int, bool]] = Counter()
     pairs = []
     for task in map(Task.of, tasks):
-        pairs.append((task, range(seen[task], seen[task] + n)))
-        seen[task] += n
+        key = task.repeat_key
+        pairs.append((task, range(seen[key], seen[key] + n)))
+        seen[key] += n
     return pairs
 
 
@@ -280,8 +287,8 @@ def read_solution(
 
 def stop_ids(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> frozenset[int]:
     """Every token that ends a response. Chat models often have more than one."""
-    saved = model.generation_config.eos_token_id
-    return frozenset({tokenizer.eos_token_id, *(saved if isinstance(saved, list) else [saved])} - {None})
+    saved, turn_end = model.generation_config.eos_token_id, tokenizer.get_added_vocab().get(end_of_turn(tokenizer))
+    return frozenset({tokenizer.eos_token_id, turn_end, *(saved if isinstance(saved, list) else [saved])} - {None})
 
 
 def require_room(problem: Problem, prompt_length: int, response_length: int, context: int | None) -> None:

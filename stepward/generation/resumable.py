@@ -1,8 +1,9 @@
 """A generator whose samples outlast a stop."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from stepward.generation.generator import SamplingBackend, Task, TextResponse
@@ -25,15 +26,17 @@ class ResumableBackend:
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, desc: str | None = None
     ) -> list[list[TextResponse]]:
         requested = list(map(Task.of, tasks))
-        counts = Counter(requested)
-        groups: dict[Task, list[list[TextResponse]]] = {task: [] for task in counts}
+        repeats: dict[object, list[int]] = defaultdict(list)
+        for index, task in enumerate(requested):
+            repeats[task.repeat_key].append(index)
+        groups: dict[int, Any] = {}
+        size = self.part_size * len(repeats) // max(1, n * len(requested))
         # A task's repeats stay in one part, where the generator numbers them so that their samples differ.
-        for distinct, title in chunks(list(counts), self.part_size * len(counts) // max(1, n * len(requested)), desc):
-            part = [task for task in distinct for _ in range(counts[task])]
+        for indices, title in chunks(list(repeats.values()), size, desc):
+            part = [requested[index] for index in chain(*indices)]
             sampled = resume_cached((part, n, decoding, seed), partial(self._generate, part, n, decoding, seed, title))
-            for task, group in zip(part, sampled, strict=True):
-                groups[task].append(list(map(_from_json, group)))
-        return [groups[task].pop(0) for task in requested]
+            groups.update(zip(chain(*indices), sampled, strict=True))
+        return [list(map(_from_json, groups[index])) for index in range(len(requested))]
 
     def _generate(
         self, tasks: Sequence[Task], n: int, decoding: Decoding, seed: int, desc: str | None

@@ -22,7 +22,8 @@ from trl import ModelConfig, get_peft_config
 
 from stepward.config import ModelSettings, ScratchConfig
 from stepward.errors import InputError
-from stepward.models.adapters import adapter_base
+from stepward.models.adapters import adapter_base, require_same_base, with_adapter
+from stepward.models.merging import merge_adapter, restore_merged_adapter
 from stepward.models.scratch import scratch_model, scratch_tokenizer
 from stepward.models.trainable import restrict_training
 from stepward.utils.damage import damaged_model_explained
@@ -71,6 +72,8 @@ def load_architecture(name: str, revision: str | None = None) -> PreTrainedConfi
 
 def load_tokenizer(name: str, revision: str | None = None, key: str = "the model") -> PreTrainedTokenizerBase:
     with _explained(name, key):
+        if is_adapter(name) and not any(Path(name).glob("tokenizer*")):  # PEFT saves none
+            name, revision = adapter_base(name, revision)
         tokenizer = AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
         if not tokenizer.encode("1", add_special_tokens=False):
             raise OSError("it has no tokenizer files")
@@ -85,13 +88,22 @@ def load_model(
         architecture = load_architecture(name, revision)
         architecture.update(options)
         if not is_adapter(name):
-            return kind.from_pretrained(name, config=architecture, dtype=dtype, revision=revision, **PLAIN_LOADING)
-        merged = _merged_adapter(name, dtype, revision)
+            return _pretrained(kind, name, revision, dtype, config=architecture, **PLAIN_LOADING)
+        merged = merge_adapter(_adapted(name, dtype, revision), dtype)
         if kind is AutoModelForCausalLM:
             return merged.requires_grad_()
+        architecture.get_text_config().vocab_size = len(merged.get_input_embeddings().weight)
         model = kind.from_config(architecture, dtype=dtype)
         model.base_model.load_state_dict(merged.base_model.state_dict())
         return model.eval()
+
+
+def load_policy(name: str, dtype: torch.dtype, revision: str | None = None) -> PreTrainedModel | PeftModel:
+    """A model to sample from. In bfloat16 an adapter stays apart from its base, as it was in training."""
+    if dtype == torch.float32 or not is_adapter(name):
+        return load_model(name, dtype, revision)
+    with _explained(name, "its name"):
+        return _adapted(name, dtype, revision)
 
 
 def peft_config(settings: ModelSettings, task: str = "CAUSAL_LM") -> PeftConfig | None:
@@ -121,15 +133,23 @@ def is_adapter(name: str) -> bool:
     return (Path(name) / "adapter_config.json").is_file()
 
 
-def _merged_adapter(name: str, dtype: torch.dtype, revision: str | None) -> PreTrainedModel:
+def _pretrained(kind: Any, name: str, revision: str | None, dtype: torch.dtype, **options: Any) -> PreTrainedModel:
+    """transformers would draw a weight that is missing at random. Only a reward model's new head may be."""
+    model, report = kind.from_pretrained(name, revision=revision, dtype=dtype, output_loading_info=True, **options)
+    prefix = "" if kind is AutoModelForCausalLM else f"{model.base_model_prefix}."
+    if missing := sorted(key for key in report["missing_keys"] if key.startswith(prefix)):
+        raise ValueError(f"it has no weights for {missing[0]}")
+    return restore_merged_adapter(model, name, revision)
+
+
+def _adapted(name: str, dtype: torch.dtype, revision: str | None) -> PeftModel:
     base, revision = adapter_base(name, revision)
     with damaged_model_explained(base):
-        model = AutoModelForCausalLM.from_pretrained(base, dtype=dtype, revision=revision, use_kernels=False)
-    if (Path(name) / "tokenizer_config.json").is_file():  # an adapter from elsewhere may bring new tokens
-        tokens = len(load_tokenizer(name))
-        if tokens > len(model.get_input_embeddings().weight):
-            model.resize_token_embeddings(tokens)
-    return PeftModel.from_pretrained(model, name).merge_and_unload()
+        model = _pretrained(AutoModelForCausalLM, base, revision, dtype, use_kernels=False)
+    require_same_base(name, base)
+    if (tokens := len(load_tokenizer(name, revision))) > len(model.get_input_embeddings().weight):
+        model.resize_token_embeddings(tokens)
+    return with_adapter(model, name)
 
 
 def _add_empty_adapter(model: PreTrainedModel, settings: ModelSettings, name: str, section: str, task: str) -> None:
@@ -154,6 +174,8 @@ def _explained(name: str, key: str) -> Iterator[None]:
             if name.startswith((".", "/", "~")) and not Path(name).is_dir():
                 raise OSError("there is no such folder")
             yield
+        except InputError:
+            raise
         except (OSError, ValueError) as error:
             reason = str(error).strip().splitlines()[0].rstrip(".")
             raise InputError(

@@ -68,7 +68,7 @@ def input_fingerprints(run: Run, stage: Stage, settings: Mapping[str, Any], samp
         # Only a user's function can read them.
         columns = [[problem.metadata for problem in _problems(run.problems, split)] for split in stage.problems]
         inputs[METADATA] = f"{derive_seed(json.dumps(columns, sort_keys=True, default=str)):x}"
-    return inputs | {f"the {split} problems": _problem_digest(run.problems, split) for split in stage.problems}
+    return inputs | {f"the {split} problems": problem_digest(run.problems, split) for split in stage.problems}
 
 
 def code_fingerprint(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -82,7 +82,7 @@ def _problems(splits: Splits, split: str) -> Iterable[Problem]:
     return chain(*splits.more_tests.values()) if split == "more_tests" else getattr(splits, split)
 
 
-def _problem_digest(splits: Splits, split: str) -> str:
+def problem_digest(splits: Splits, split: str) -> str:
     key = id(splits), split  # a sweep's runs share their splits, which take as long to compare as to digest
     if key not in _problem_digests:
         problems = [(p.question, p.answer, p.solution, *map(asdict, p.messages)) for p in _problems(splits, split)]

@@ -92,8 +92,8 @@ def _card(manifest: Manifest, stage: Stage, finished: Stage) -> ModelCard:
 
 
 def _start(config: Config, model: _Model) -> ModelSettings:
-    own: ModelSettings = getattr(config, model.section)
-    return own if own.model_name_or_path else config.model
+    section: ModelSettings = getattr(config, model.section)
+    return section if section.model_name_or_path else config.model
 
 
 def _lineage(stage: Stage, start: ModelSettings) -> str:

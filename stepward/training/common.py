@@ -60,10 +60,10 @@ def load_trainable(model: nn.Module, path: Path) -> None:
 
 def without_unused_parameters(optimizer: Optimizer, saved: dict[str, Any]) -> None:
     """Fit a saved optimiser to this one. An older one may list a vision tower, which got no gradient and no state."""
-    for group, own in zip(saved["param_groups"], optimizer.param_groups, strict=False):
-        if len(group["params"]) > len(own["params"]):
+    for group, current in zip(saved["param_groups"], optimizer.param_groups, strict=False):
+        if len(group["params"]) > len(current["params"]):
             used = [index for index in group["params"] if index in saved["state"]]
-            group["params"] = used or group["params"][: len(own["params"])]
+            group["params"] = used or group["params"][: len(current["params"])]
 
 
 def show_progress(trainer: Trainer, desc: str, *shown: str, steps_per_update: int | None = None) -> None:

@@ -61,7 +61,7 @@ def warmup(run: Run) -> dict[str, Any]:
     with deepspeed_config_exposed(trainer.accelerator.state.deepspeed_plugin):
         result = trainer.fit("warmup")
     with trainer.gathered_parameters():
-        model = trainer.merged()  # so that PPO's reference, its own adapter switched off, is the SFT model
+        model = trainer.merged(run.dtype)  # so that PPO's reference, its own adapter switched off, is the SFT model
         if trainer.is_world_process_zero():
             model.config.use_cache = True
             model.save_pretrained(run.output("warmup"))

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 from stepward.config import SupervisedConfig
 from stepward.models.engine.fused_modules import fuse_modules
 from stepward.models.engine.matmuls import upcast_matmuls
+from stepward.models.merging import merge_adapter
 from stepward.run import Run
 from stepward.training.common import load_trainable, save_trainable, show_progress, trainer_arguments
 from stepward.training.trainer import ResumableTrainer
@@ -34,13 +35,13 @@ class SupervisedTrainer(ResumableTrainer):
         with upcast_matmuls(torch.bfloat16 if self.args.bf16 else torch.float32):
             return super().training_step(*arguments, **options)
 
-    def merged(self) -> PreTrainedModel:
-        """The model with its adapter merged, in float32, which does not round the adapter away.
+    def merged(self, dtype: torch.dtype = torch.float32) -> PreTrainedModel:
+        """The model with its adapter merged, in `dtype`. Without an adapter, the model as it is.
 
         Call it within `gathered_parameters`, and in every process: DeepSpeed numbers all layers, and the numbers
         must agree.
         """
-        return self.model.float().merge_and_unload() if isinstance(self.model, PeftModel) else self.model
+        return merge_adapter(self.model, dtype) if isinstance(self.model, PeftModel) else self.model
 
     def save_progress(self, folder: Path) -> None:
         if self.args.should_save and not self.is_deepspeed_enabled:  # whose own checkpoint has the weights

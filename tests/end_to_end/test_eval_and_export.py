@@ -1,11 +1,13 @@
 import json
 import re
+import resource
 import shutil
 from pathlib import Path
 from statistics import fmean
 
 import pytest
 import torch
+from filelock import FileLock
 from peft import AutoPeftModelForCausalLM
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -15,6 +17,7 @@ from stepward.config.loading import save_config
 from stepward.generation.prompts import encode_prompt, plain_chat_template
 from stepward.models.loading import load_model
 from stepward.records import Message
+from stepward.run import Run
 from stepward.utils.files import write_lines
 from tests.end_to_end.commands import lines, summary
 from tests.parts import bpe_tokenizer
@@ -78,6 +81,12 @@ def test_eval_uses_the_verifier_of_the_run_but_not_its_columns_or_its_server(run
     [
         ("eval run problems.jsonl --by topic", "Name one of: 'question'"),
         ("eval run problems.jsonl --output problems.jsonl", "would replace"),
+        ("eval run problems.jsonl --output run/solutions.jsonl", "belongs to a run"),
+        ("eval run problems.jsonl --output run/selection_ppo.jsonl", "belongs to a run"),
+        ("eval run problems.jsonl --output run/config.yaml", "did not write"),
+        ("eval run problems.jsonl --output questions.csv", "did not write"),
+        ("eval run . --output questions.csv", "is input"),
+        ("eval run/prm problems.jsonl", "no weights for lm_head"),
         ("eval run problems.jsonl --output run", "is a folder"),
         ("eval run questions.csv", "has a gold answer"),
         ("eval ./missing problems.jsonl", "no such folder"),
@@ -125,6 +134,91 @@ def test_a_lora_run_that_was_moved_is_exported_and_answers_alike(run_dir, proble
     (code,) = re.findall(r"````python\n(.*?)````", card, re.DOTALL)
     exec(code.replace("FOLDER", "out").replace("YOUR QUESTION", problems[0]["question"]), {})
     assert capsys.readouterr().out == expected[1][0]["text"] + "\n"
+
+
+def test_the_copies_of_a_problem_get_their_own_samples_and_count_once(launched, problems, stepward):
+    write_lines(Path("copies.jsonl"), problems[:2] * 8 + problems[:1] * 4)
+    flags = ["--sampling.temperature=3", "--sampling.batch_size=1", "--sampling.save_batches=1"]
+    result, responses = evaluated(stepward, launched[0], *flags, file="copies.jsonl")
+    copies = [[row for row in responses if row["question"] == problem["question"]] for problem in problems[:2]]
+    assert [len({row["text"] for row in rows}) > 4 for rows in copies] == [True, True]
+    assert result["count"] == 2
+    assert result["accuracy"] == pytest.approx(fmean(fmean(row["is_correct"] for row in rows) for rows in copies))
+
+
+def test_problems_that_the_run_trained_on_are_counted_apart(launched, problems, stepward):
+    train = Run(load_config(launched[0] / "config.yaml"), Path()).problems.train[:5]
+    write_lines(Path("mixed.jsonl"), [*({"question": f"{p.question} ", "answer": p.answer} for p in train), *problems])
+    assert stepward("export", launched[0], "out")[0] == 0
+    for model in (launched[0], launched[0] / "warmup", "out"):
+        result, responses = evaluated(stepward, model, file="mixed.jsonl")
+        assert [result["count"], result["trained_on"]["count"], result["held_out"]["count"]] == [29, 5, 24]
+        assert result["held_out"]["accuracy"] == fmean(row["is_correct"] for row in responses[5:])
+    assert "trained on" in stepward("eval", "out", "mixed.jsonl")[1]
+    assert "trained_on" not in evaluated(stepward, "out")[0]
+
+
+def test_a_policy_keeps_its_base_and_its_prompt_when_sft_is_redone(run_dir, problems, stepward):
+    entry = json.loads((path := run_dir / "stages/warmup.json").read_text())
+    path.write_text(json.dumps(entry | {"settings": entry["settings"] | {"model.use_peft": True}}))
+    flags = ["--run_dir", run_dir, "--overwrite", "--model.use_peft=true", "--ppo.total_episodes=16"]
+    assert stepward("ppo", *flags)[0] == 0
+    expected = evaluated(stepward, run_dir)
+    redo = ["--warmup.max_steps=2", "--format.system_prompt=9", "--sampling.response_length=5"]
+    assert stepward("warmup", *flags, *redo, "--format.chat_template_kwargs={a: 1}")[0] == 0
+    assert stepward("export", run_dir, "out")[0] == 0
+    assert evaluated(stepward, run_dir) == evaluated(stepward, "out") == expected
+    assert load_config("out/stepward.yaml", ["--model.model_name_or_path=out"]).format == FormatConfig()
+    assert evaluated(stepward, run_dir, "--format.system_prompt=9") != expected
+
+    shutil.rmtree(run_dir / "ppo/base")  # as an earlier release left it
+    for command in (["export", run_dir, "again"], ["eval", run_dir, "problems.jsonl"]):
+        status, _, errors = stepward(*command)
+        assert status == 2 and "warmup has changed" in errors
+    assert not Path("again").exists()
+
+
+@pytest.mark.parametrize(
+    ("best_update", "after", "low", "said"),
+    [(0, 0.4, -0.1, "gained nothing"), (4, 0.02, -0.5, "gained nothing"), (4, 0.45, -0.1, "chance"), (4, 0.8, 0.2, "")],
+)
+def test_export_says_if_ppo_gained_nothing(run_dir, stepward, best_update, after, low, said):
+    entry = json.loads((path := run_dir / "stages/ppo.json").read_text())
+    figures = {"before": {"accuracy": 0.4}, "after": {"accuracy": after}, "gain": {"low": low}}
+    entry["results"]["ppo"] |= figures | {"best_update": best_update}
+    path.write_text(json.dumps(entry))
+    status, _, errors = stepward("export", run_dir, "out")
+    assert status == 0 and said in errors and said in Path("out/README.md").read_text()
+    assert ("export: " in errors) == bool(said)
+    assert Path("out/model.safetensors").stat().st_mode == Path("out/config.json").stat().st_mode
+    assert not list(Path("out").glob(".*"))
+
+
+def test_one_of_two_exports_to_a_folder_is_refused(launched, stepward):
+    with FileLock("out/.export.lock"):
+        status, _, errors = stepward("export", launched[0], "out")
+    assert status == 2 and "Another export" in errors
+
+
+def test_a_limit_on_the_size_of_files_gets_one_message(run_dir, problems, stepward):
+    shutil.copytree(run_dir, "other")
+    assert stepward("compare", "run", "other")[0] == 0
+    assert "did not write" in stepward("compare", "run", "other", "--output", "run/report.html")[2]
+    page, limits = Path("compare.html").read_text(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    weights = (run_dir / "warmup/model.safetensors").stat().st_size
+    for command, limit in {
+        "export run out": weights // 2,
+        "eval run problems.jsonl --num_samples 16 --output responses.jsonl": 30_000,
+        "compare run other": len(page) // 2,
+        "train-orm --run_dir run --overwrite --orm.max_steps 1": weights * 3 // 2,  # the optimiser is twice as large
+    }.items():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limits[1]))
+        try:
+            status, _, errors = stepward(*command.split())
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert status == 1 and "ulimit -f" in errors, command
+    assert Path("compare.html").read_text() == page and not Path("out").exists()
 
 
 @pytest.mark.parametrize("adds_bos", [False, True])

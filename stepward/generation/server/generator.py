@@ -21,6 +21,7 @@ from stepward.generation.prompts import encode_prompt
 from stepward.generation.server.client import Body, Client
 from stepward.generation.server.errors import RequestError
 from stepward.generation.thinking import ResponseDecoder, response_prefix
+from stepward.generation.turns import end_of_turn
 from stepward.models.engine.sampling import Decoding
 from stepward.records import Problem
 from stepward.runtime.devices import map_across_ranks
@@ -57,7 +58,10 @@ class ServerGenerator:
         self._decoder = ResponseDecoder(tokenizer)
         tags = self._decoder.special_tags  # vLLM and SGLang read the first field, and llama.cpp the second
         self._keep_tags = {"skip_special_tokens": False, "preserved_tokens": tags} if tags else {}
-        optional = [*extra_body(Decoding()), *self._keep_tags, "stream_options"]
+        turn_end = end_of_turn(tokenizer)  # a server stops at the model's EOS, and sees no special token in the text
+        stops = {"stop": [turn_end], "stop_token_ids": [tokenizer.get_added_vocab().get(turn_end)]}
+        self._stops: dict[str, Any] = {} if turn_end in (None, tokenizer.eos_token) else stops
+        optional = [*extra_body(Decoding()), *self._keep_tags, *self._stops, "stream_options"]
         self._client = Client(config.server, "server", dict.fromkeys(optional))
         self._tokenizing = Lock()
         self._has_warned = self._has_checked_tags = False
@@ -104,6 +108,7 @@ class ServerGenerator:
             "top_p": decoding.top_p,
             **extra_body(decoding),
             **self._keep_tags,
+            **self._stops,
         }
         ask = self._one_step if request.task.one_step else self._full_response
         try:
@@ -120,7 +125,7 @@ class ServerGenerator:
             case {"choices": [{"text": str(text), "finish_reason": "stop" | "length" as finish_reason}]} as reply:
                 cost = self._cost(request, text, finish_reason, reply)
                 self._check_tags(text, cost)
-                return _Reply(self._decoder.without_special_tokens(text), finish_reason, cost)
+                return _Reply(*self._until_turn_ends(text, finish_reason), cost)
         raise RequestError("broken reply", "no finished completion")
 
     def _one_step(self, request: _Request, body: Body) -> _Reply:
@@ -142,7 +147,13 @@ class ServerGenerator:
                     return _Reply(text, "pause" if cost < request.max_tokens else "length", cost)
         if finish_reason not in ("stop", "length"):
             raise RequestError("broken reply", "the stream ended early")
-        return _Reply(text, finish_reason, self._cost(request, text, finish_reason, event))
+        return _Reply(*self._until_turn_ends(text, finish_reason), self._cost(request, text, finish_reason, event))
+
+    def _until_turn_ends(self, text: str, finish_reason: str) -> tuple[str, str]:
+        """Some servers send the stop text too."""
+        if self._stops and (turn_end := self._stops["stop"][0]) in text:
+            text, finish_reason = text.partition(turn_end)[0], "stop"
+        return self._decoder.without_special_tokens(text), finish_reason
 
     def _cost(self, request: _Request, text: str, finish_reason: str, reply: Any) -> int:
         match reply:

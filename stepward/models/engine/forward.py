@@ -141,7 +141,7 @@ def _try_packing(model: PreTrainedModel) -> None:
 
 def trial_tokens(model: PreTrainedModel, count: int) -> Tokens:
     """Ordinary tokens. The first ids are special ones, on which bfloat16 can round two right passes far apart."""
-    start = model.get_input_embeddings().num_embeddings // 8
+    start = len(model.get_input_embeddings().weight) // 8
     return tuple(range(start, start + count))
 
 
