@@ -28,7 +28,7 @@ from stepward.records import LabelledSolution
 from stepward.runtime.devices import compute_dtype, distributed_state, tokens_per_pass
 from stepward.runtime.progress import progress_bar
 from stepward.runtime.stopwatch import timed
-from stepward.utils.files import flush, write_json
+from stepward.utils.files import set_usual_mode, write_json
 
 Passes = tuple[Encoded, ...]  # the sequences that are read for one solution: one, or one for each step
 
@@ -72,7 +72,7 @@ class RewardModel(ABC):
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
         write_json(Path(folder) / SEEN_FILE, sorted(self.seen))
-        flush(Path(folder))
+        set_usual_mode(Path(folder))
 
     @property
     def threshold(self) -> float:

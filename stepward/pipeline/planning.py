@@ -80,6 +80,7 @@ def _check_needs(manifest: Manifest, wanted: Sequence[Stage]) -> None:
                 f"The {stage.name} stage has not run in {folder}, and {last} needs it. "
                 f"{way}, with the same flags, or choose another --run_dir."
             )
+    for stage in needed:  # only now, since this reads the problems and the models
         if change := manifest.why_outdated(stage):
             raise InputError(
                 f"{last} needs the {stage.name} stage of {folder}, which is out of date: {change}. "

@@ -35,18 +35,21 @@ def write_text(path: Path, text: str | Iterable[str]) -> None:
 
 
 def flush(path: Path) -> None:
-    """Wait until a file, or all in a folder, is on the disk, so that it outlasts the machine.
-
-    Weights get the mode of any other new file: safetensors makes them readable by their owner alone.
-    """
+    """Wait until a file, or all in a folder, is on the disk, so that it outlasts the machine."""
+    set_usual_mode(path)
     for file in filter(Path.is_file, [path, *path.rglob("*")]):
-        if file.suffix == ".safetensors":
-            os.umask(mask := os.umask(0o077))
-            with suppress(OSError):  # some disks have no modes
-                file.chmod(0o666 & ~mask)
         # Another process may be renaming one of its own.
         with suppress(FileNotFoundError), file.open("rb" if os.name == "posix" else "rb+") as stream:
             os.fsync(stream.fileno())
+
+
+def set_usual_mode(folder: Path) -> None:
+    """Give saved weights the mode of any other new file. safetensors lets only their owner read them."""
+    for file in folder.rglob("*.safetensors"):
+        if is_written(folder, file) or folder.name.endswith(".partial"):
+            os.umask(mask := os.umask(0o077))
+            with suppress(OSError):  # some disks have no modes
+                file.chmod(0o666 & ~mask)
 
 
 def write_json(path: Path, value: Any) -> None:
