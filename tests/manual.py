@@ -81,7 +81,7 @@ def stepward_arguments(words):
         if word == "stepward" and (is_program or words[at - 1] == "-m"):
             return _until_redirection(words[at + 1 :])
         if word == "rl/ppo.py" and "launch" in words[:at]:
-            return ["run", "--until", "ppo", *_until_redirection(words[at + 1 :])]
+            return ["run", "--for", "ppo", *_until_redirection(words[at + 1 :])]
     return None
 
 

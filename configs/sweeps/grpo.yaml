@@ -2,6 +2,7 @@
 config: tiny
 settings:
   label: {changed_number: 0.15, early_answer: 0, wrong_operation: 0}  # as in the runs of docs/results.md
+  ppo.stop_on: []  # those went on after a collapse
 cells:
   - {name: PPO}
   - {name: GRPO, ppo.advantages: grpo, ppo.num_generations: 8}

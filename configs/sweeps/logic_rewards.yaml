@@ -2,6 +2,7 @@
 config: logic
 settings:
   label: {changed_number: 0.15, early_answer: 0, wrong_operation: 0}  # as in the runs of docs/results.md
+  ppo.stop_on: []  # those went on after a collapse
   data.test: data/prontoqa/dev.jsonl
 cells:
   - {name: PRM + ORM}
