@@ -1,4 +1,7 @@
-"""Which activations a training pass keeps for its backward pass."""
+"""Which activations a training pass keeps for its backward pass.
+
+A block must run the same operations when it is recomputed, so `fetch_whole_blocks` keeps ZeRO-3's out of it.
+"""
 
 from functools import partial
 from typing import Any

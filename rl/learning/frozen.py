@@ -24,11 +24,11 @@ class FrozenModels:
             self.models.cpu()
 
     @contextmanager
-    def in_use(self, modify: bool = False) -> Iterator[None]:
+    def in_use(self) -> Iterator[None]:
         """Every process must enter."""
         if self._moves:
             self.models.to(distributed_state().device)
-        with gathered_parameters(self.models, modify):
+        with gathered_parameters(self.models):
             yield
         if self._moves:
             self.models.cpu()

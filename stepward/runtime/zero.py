@@ -1,6 +1,6 @@
 """DeepSpeed's ZeRO: how it is set up, and how sharded weights are made whole for a while.
 
-A layer of a ZeRO-3 model fetches its weights from all processes, so they must all call the same layers in the same
+A block of a ZeRO-3 model fetches its weights from all processes, so they must all call the same blocks in the same
 order. Only training passes do so. All other work is on whole weights, where each process may do as much as it has.
 """
 
@@ -12,6 +12,7 @@ from typing import Any
 
 from torch import nn
 from transformers.integrations.deepspeed import set_hf_deepspeed_config, unset_hf_deepspeed_config
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from stepward.runtime.devices import on_cpu
 
@@ -44,6 +45,23 @@ def deepspeed_config_exposed(plugin: Any) -> Iterator[None]:
         unset_hf_deepspeed_config()
 
 
+def fetch_whole_blocks(engine: Any) -> None:
+    """Make a ZeRO-3 engine fetch a transformer block's weights at once, and not each linear layer's by itself.
+
+    A pass then runs a fortieth of the hooks, and none inside a block. There, prefetching would change the operations
+    between the forward pass and its recomputation, which selective checkpointing refuses.
+
+    DeepSpeed's own setting for such leaves would also reduce their gradients together, when the gradient of the
+    block's input arrives. Above a frozen embedding none does. So the leaves are declared after the engine has started.
+    """
+    from deepspeed.utils import set_z3_leaf_modules
+    from trl.models.utils import add_hooks, remove_hooks
+
+    remove_hooks(engine)
+    set_z3_leaf_modules(engine.module, [GradientCheckpointingLayer], raise_if_not_found=False)
+    add_hooks(engine)
+
+
 def shard(model: nn.Module, offload: bool) -> None:
     """Leave each process its share of a frozen model's weights, which `gathered_parameters` brings together again."""
     from deepspeed import zero
@@ -62,14 +80,12 @@ def gathered_parameters(model: nn.Module, modify: bool = False) -> Iterator[None
         yield
         return
     from deepspeed import zero
-    from trl.models.utils import add_hooks, remove_hooks
 
     # No `with`: leaving it waits for the other processes, and after an error in this one they would never come.
     gathered = zero.GatheredParameters(sharded, modifier_rank=0 if modify else None)
     gathered.__enter__()
-    remove_hooks(model)
-    yield
-    add_hooks(model)
+    with _hooks_lifted(model):
+        yield
     gathered.__exit__(None, None, None)
 
 
@@ -78,3 +94,15 @@ def held_share(model: nn.Module) -> float:
     weights: list[Any] = list(model.parameters())
     held = sum(weight.numel() or weight.ds_tensor.numel() for weight in weights)
     return float(held / sum(getattr(weight, "ds_numel", weight.numel()) for weight in weights))
+
+
+@contextmanager
+def _hooks_lifted(engine: Any) -> Iterator[None]:
+    """The same hooks come back. New ones would discard the trace of a pass, by which DeepSpeed prefetches."""
+    fetcher = getattr(getattr(engine, "optimizer", None), "parameter_offload", None)
+    handles = [fetcher.fwd_pre_hook, *fetcher.forward_hooks, *fetcher.backward_hooks] if fetcher else []
+    places = [(handle.hooks_dict_ref(), handle.id) for handle in sorted(handles, key=lambda handle: handle.id)]
+    lifted = [(hooks, key, hooks.pop(key)) for hooks, key in places if hooks and key in hooks]
+    yield
+    for hooks, key, hook in lifted:
+        hooks[key] = hook

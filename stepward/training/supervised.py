@@ -38,8 +38,7 @@ class SupervisedTrainer(ResumableTrainer):
     def merged(self, dtype: torch.dtype = torch.float32) -> PreTrainedModel:
         """The model with its adapter merged, in `dtype`. Without an adapter, the model as it is.
 
-        Call it within `gathered_parameters`, and in every process: DeepSpeed numbers all layers, and the numbers
-        must agree.
+        Call it within `gathered_parameters`.
         """
         return merge_adapter(self.model, dtype) if isinstance(self.model, PeftModel) else self.model
 

@@ -18,7 +18,7 @@ from stepward.errors import InputError
 from stepward.runtime.devices import all_reduce_max, broadcast_from_main
 from stepward.runtime.signals import Stopped, asked_to_stop, stops_deferred
 from stepward.runtime.stopwatch import timed
-from stepward.runtime.zero import adapt_deepspeed, gathered_parameters
+from stepward.runtime.zero import adapt_deepspeed, fetch_whole_blocks, gathered_parameters
 from stepward.training.checkpoints import STATE, checkpoint_at, last_checkpoint, new_checkpoint, prune
 from stepward.training.common import without_unused_parameters
 from stepward.utils.damage import first_damaged
@@ -108,6 +108,8 @@ class ResumableTrainer(Trainer):
     def _prepare_for_training(self, max_steps: int, train_dataloader: Any, resume_from_checkpoint: str | None) -> Any:
         """`Trainer` would ask DeepSpeed for the frozen weights too, which no checkpoint holds."""
         prepared = super()._prepare_for_training(max_steps, train_dataloader, None)
+        if self.zero_stage == 3:
+            fetch_whole_blocks(self.deepspeed)
         if resume_from_checkpoint is not None:
             with self._readable(resume_from_checkpoint):
                 needed = ("latest" if self.is_deepspeed_enabled else "optimizer.pt", "scheduler.pt")

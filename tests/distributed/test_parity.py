@@ -28,9 +28,8 @@ def together(base, drive):
     def run(launch, is_quick):
         home = base.parent / f"{launch}-{is_quick}"
         cases = {name: case for name, case in (CASES | HALF).items() if (name in QUICK) == is_quick}
-        jobs = [
-            {"arguments": case.command(base, home / name, 2), "as_shipped": is_quick} for name, case in cases.items()
-        ]
+        buffers = "as_shipped" if is_quick else "all_sharded"
+        jobs = [{"arguments": case.command(base, home / name, 2), "buffers": buffers} for name, case in cases.items()]
         for name in () if is_quick else STOPPED:
             arguments = CASES[name].command(base, home / f"stopped-{name}", 2)
             jobs += [{"arguments": arguments, "stop_at": 1 if "ppo" in name else 2}, {"arguments": arguments}]
