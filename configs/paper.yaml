@@ -1,6 +1,7 @@
 # The reference study's sizes on GSM8K: a 3B generator and two 1.5B reward models, all with LoRA.
-#   accelerate launch --config_file launch/zero3.yaml --num_processes 4 rl/ppo.py --config paper
-# `stepward plan --config paper` says what fits your GPUs. The settings are borrowed, and have not been tuned here:
+#   accelerate launch --config_file launch/ddp.yaml --num_processes 4 rl/ppo.py --config paper
+# `stepward plan --config paper` names the fastest launch that fits your GPUs.
+# The settings are borrowed, and have not been tuned here:
 #   [1] the PPO baseline of VinePPO, github.com/McGill-NLP/VinePPO, configs/polIter_rho1bSft2_ppo_MATH.jsonnet
 #   [2] verl's guide to LoRA, github.com/volcengine/verl, docs/advance/ppo_lora.rst
 data:
@@ -22,7 +23,7 @@ format:
 sampling:
   temperature: 0.6  # [1]
   response_length: 512
-  batch_size: 128
+  batch_size: 1024  # or as many as fit
 
 generate:
   num_samples: 8  # as in the reference study

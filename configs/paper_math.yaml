@@ -7,7 +7,6 @@ data:
 
 sampling:
   response_length: 1024  # as in VinePPO's PPO baseline on MATH
-  batch_size: 64
 
 generate:
   num_samples: 4

@@ -72,7 +72,7 @@ class SamplingConfig:
     response_length: Count = 256
     """Most tokens in a response."""
     batch_size: Count = 128
-    """Responses decoded at once in a process, in PPO too. Changes speed and memory, not the samples."""
+    """Most responses decoded at once in a process, if so many fit in memory. Changes speed, not the samples."""
     save_batches: Count = incidental(8)
     """Responses are saved after this many times batch_size in each process, and a stop loses no more."""
     backend: Literal["engine", "vllm"] = incidental("engine")

@@ -26,7 +26,7 @@ from stepward.models.engine.packing import Tokens, shared_length
 from stepward.models.engine.paged_cache import PagedCache
 from stepward.models.engine.prefix_cache import open_cache, without_cached
 from stepward.models.engine.sampling import Completion, Decoding, Request, SequenceState, append_next_tokens
-from stepward.models.engine.weights import replacing_linears, sampling_linears
+from stepward.models.engine.weights import free_memory, replacing_linears, sampling_linears
 from stepward.runtime.devices import autocast, on_cpu
 from stepward.runtime.progress import progress_bar
 
@@ -38,6 +38,8 @@ Numbered = tuple[int, SequenceState]  # with the index of its request
 
 _PREFILL_TOKENS = 4096 if on_cpu() else 16_384  # bounds the activations of a prefill
 _SHORTEST_GPU_PREFIX = 128  # a shorter one goes into every row, so that attention is one operator and not twelve
+
+_CACHE_SHARE = 0.75  # of the free memory
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Sampler:
         was_training = model.training
         try:
             with _prepared(model.eval(), dtype, rows) as backbone, progress_bar(desc, len(requests), "response") as bar:
+                rows = min(rows, _rows_that_fit(model, requests, dtype))
                 if backbone is not None:
                     done = _generate(model, backbone, sequences, rows, decoding, value_head)
                 else:
@@ -96,6 +99,20 @@ def _prepared(model: PreTrainedModel, dtype: torch.dtype, rows: int) -> Iterator
     fused, linears = prepared[dtype]
     with replacing_linears(linears), autocast(model.device, dtype), upcast_matmuls(dtype):
         yield (fused or unfused) if is_packed else None
+
+
+def _rows_that_fit(model: PreTrainedModel, requests: Sequence[Request], dtype: torch.dtype) -> int:
+    """With their KV cache and their logits, if every response reaches its length limit."""
+    config, prompts = model.config.get_text_config(), [request.prompt for request in requests]
+    heads, width = getattr(config, "num_attention_heads", 1), config.hidden_size
+    keys = (getattr(config, "num_key_value_heads", None) or heads) * (
+        getattr(config, "head_dim", None) or width // heads
+    )
+    shared = shared_length(min(prompts), max(prompts))
+    length = max(len(request.prompt) + request.max_new_tokens for request in requests)
+    length -= shared if shared >= _SHORTEST_GPU_PREFIX else 0
+    row = length * config.num_hidden_layers * 2 * keys * dtype.itemsize + 16 * config.vocab_size
+    return max(1, int(_CACHE_SHARE * free_memory(model.device) / row))
 
 
 def _generate(

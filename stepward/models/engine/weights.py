@@ -40,7 +40,7 @@ def replacing_linears(copies: Mapping[nn.Module, Linear]) -> Iterator[None]:
 
 def has_room(layers: Sequence[Any], dtype: torch.dtype) -> bool:
     needed = sum(layer.weight.numel() for layer in layers) * dtype.itemsize
-    return not layers or needed <= _free_memory(layers[0].weight.device) / 2
+    return not layers or needed <= free_memory(layers[0].weight.device) / 2
 
 
 def is_plain_linear(layer: Any) -> bool:
@@ -117,7 +117,7 @@ def _suits_onednn(weight: Tensor) -> bool:
     return weight.dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 
-def _free_memory(device: torch.device) -> int:
+def free_memory(device: torch.device) -> int:
     if device.type != "cuda":
         return psutil.virtual_memory().available
     unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

@@ -99,7 +99,7 @@ def test_a_changed_model_is_not_fused(change):
 def test_nor_is_another_architecture_or_a_model_too_large_to_copy(monkeypatch):
     assert fused_backbone(random_model("granite").base_model, torch.float32, 8) is None
     assert fused_backbone(backbone(hidden_act="gelu"), torch.float32, 8) is None
-    monkeypatch.setattr(weights, "_free_memory", lambda _: 1000)
+    monkeypatch.setattr(weights, "free_memory", lambda _: 1000)
     assert fused_backbone(backbone(), torch.float32, 8) is None
 
 

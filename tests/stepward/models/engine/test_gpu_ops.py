@@ -49,7 +49,7 @@ def test_a_decode_step_of_smollm3_3b_has_few_operations_and_reads_back_once(lora
             get_peft_model(model, LoraConfig(r=32, target_modules="all-linear"))
     attention.install(model)  # the trials read numbers, which the meta device does not have
     model.model._passed_fusing = True
-    monkeypatch.setattr(weights, "_free_memory", lambda _: 70 << 30)
+    monkeypatch.setattr(weights, "free_memory", lambda _: 70 << 30)
     operations, totals, tolist = Operations(), [], torch.Tensor.tolist
 
     def read_back(tensor):

@@ -53,6 +53,22 @@ def test_greedy_and_sampled_requests_in_one_batch_are_drawn_as_they_are_apart(ar
             assert together.logprobs == pytest.approx(apart.logprobs, abs=1e-4)
 
 
+def test_only_as_many_rows_are_decoded_at_once_as_fit_in_memory(monkeypatch):
+    sampler, widths = Sampler(random_model(), STOPS), []
+
+    def value_head(hidden):
+        widths.append(len(hidden))
+        return hidden[:, 0]
+
+    expected = [completion.tokens for completion in sampler.sample(requests(), Decoding(), value_head)]
+    assert max(widths) == len(PROMPTS)
+    widths.clear()
+    row = (12 + 20) * 2 * 2 * 16 * 4  # positions, layers, keys and values, their width, and bytes
+    monkeypatch.setattr(sampler_module, "free_memory", lambda _: 4 * row)
+    assert [completion.tokens for completion in sampler.sample(requests(), Decoding(), value_head)] == expected
+    assert max(widths) == 2
+
+
 def test_a_model_that_cannot_be_packed_says_so_once(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("stepward"), "propagate", True)
     sampler = Sampler(random_model("gemma2"), STOPS)
