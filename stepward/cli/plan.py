@@ -11,6 +11,8 @@ from stepward.config import Config
 from stepward.config.loading import load_config
 from stepward.errors import InputError
 from stepward.memory.launches import Launch, read_launch
+from stepward.memory.plan import make_plan, print_plan
+from stepward.memory.setup import Setup, planned_device
 from stepward.memory.usage import GIB, QUESTION_LENGTH
 from stepward.stages import all_stages, stages_for
 from stepward.utils.terminal import print_result
@@ -19,9 +21,6 @@ from stepward.utils.terminal import print_result
 def main(arguments: Sequence[str]) -> None:
     options, overrides = _parser().parse_known_args(arguments)
     config, launch = load_config(options.config, overrides), _launch(options.launch, options.num_processes)
-    from stepward.memory.plan import make_plan, print_plan  # these import torch, which `--help` does without
-    from stepward.memory.setup import Setup, planned_device
-
     device = planned_device(launch, options.device, options.memory and options.memory * GIB)
     setup = Setup(config, launch, device, options.question_length)
     plan = make_plan(setup, stages_for(config, options.target) if options.target else None)

@@ -3,6 +3,9 @@
 import logging
 
 from stepward.config import Config
+from stepward.memory.advice import after_running_out
+from stepward.memory.launches import current_launch
+from stepward.memory.setup import Setup, planned_device
 from stepward.memory.usage import QUESTION_LENGTH
 
 __all__ = ["out_of_memory_advice"]
@@ -18,10 +21,6 @@ _GENERAL = (
 def out_of_memory_advice(config: Config, stage: str, question_length: int = QUESTION_LENGTH) -> str:
     """What to change after `stage` ran out of memory in this process's launch. It never raises."""
     try:
-        from stepward.memory.advice import after_running_out  # these import torch, which `plan --help` does without
-        from stepward.memory.launches import current_launch
-        from stepward.memory.setup import Setup, planned_device
-
         launch = current_launch()
         return after_running_out(Setup(config, launch, planned_device(launch), question_length), stage)
     except Exception:  # memory is short, and the error that the user must see is the first one

@@ -15,7 +15,9 @@ Settings = dict[str, Any]  # by dotted key
 
 _MIN_ROWS, _MIN_TOKENS = 4, 256
 _TOLERANCE = 1.02  # a setting is left out if without it the excess is only this much larger
+# The fastest first: each moves more between the processes than the one before it.
 _LAUNCHES = {
+    "ddp": Launch(),
     "zero2": Launch(zero_stage=2),
     "zero3": Launch(zero_stage=3),
     "zero3_offload": Launch(zero_stage=3, offloads_optimiser=True, offloads_weights=True),
@@ -50,12 +52,15 @@ def changes(setup: Setup, stages: Sequence[str], limit: float) -> list[Change]:
     """Ways to keep the stages within `limit`, and where they are not enough, those that come closest."""
 
     def change(name: str | None, launch: Launch, may_set: bool) -> Change:
-        own = replace(setup, launch=launch)
-        settings = _settings(own, stages, limit) if may_set else {}
-        own = replace(own, config=with_settings(own.config, settings))
-        return Change(settings, name, launch.processes, _peak(own, stages), not _excess(own, stages, limit))
+        changed = replace(setup, launch=launch)
+        settings = _settings(changed, stages, limit) if may_set else {}
+        changed = replace(changed, config=with_settings(setup.config, settings))
+        return Change(settings, name, launch.processes, _peak(changed, stages), not _excess(changed, stages, limit))
 
-    others = list(_other_launches(setup))
+    now = setup.launch
+    # On a CPU, more processes would only share the same memory.
+    counts = [now.processes, *(count for count in (2, 4, 8) if setup.device.is_gpu and count > now.processes)]
+    others = [(name, launch) for count in counts for name, launch in _launches(setup, count) if launch != now]
     tried = [change(None, setup.launch, True), *(change(*other, False) for other in others)]
     if not any(option.is_enough for option in tried):
         tried += [change(*other, True) for other in others]
@@ -67,6 +72,12 @@ def changes(setup: Setup, stages: Sequence[str], limit: float) -> list[Change]:
     if tried[0] not in options and tried[0].peak * _TOLERANCE < _peak(setup, stages):
         options.append(tried[0])
     return [option for option in options if option.settings or option.launch]
+
+
+def fastest_launch(setup: Setup, stages: Sequence[str]) -> str | None:
+    """Of the launch files with as many processes, the first under which the stages fit as they are set."""
+    launches, limit = _launches(setup, setup.launch.processes), setup.device.memory
+    return next((name for name, launch in launches if not _excess(replace(setup, launch=launch), stages, limit)), None)
 
 
 def describe_changes(options: Sequence[Change]) -> str:
@@ -133,14 +144,13 @@ def _savings(config: Config) -> Iterator[Settings]:
             yield {"ppo.offload_frozen": True}
 
 
-def _other_launches(setup: Setup) -> Iterator[tuple[str, Launch]]:
-    """On a CPU, more processes would only share the same memory, and there is nowhere to offload to."""
-    now, is_gpu = setup.launch, setup.device.is_gpu
-    for processes in [now.processes, *(count for count in (2, 4, 8) if is_gpu and count > now.processes)]:
-        for name, kind in _LAUNCHES.items():
-            launch = replace(kind, processes=processes, machines=now.machines)
-            if launch != now and (is_gpu if launch.offloads_weights else processes > 1):
-                yield name, launch
+def _launches(setup: Setup, processes: int) -> Iterator[tuple[str, Launch]]:
+    """One process has nobody to shard with, and a CPU has nowhere to offload to."""
+    if processes == 1:
+        yield "single_gpu", Launch()
+    for name, kind in _LAUNCHES.items():
+        if setup.device.is_gpu if kind.offloads_weights else processes > 1:
+            yield name, replace(kind, processes=processes, machines=setup.launch.machines)
 
 
 def _peak(setup: Setup, stages: Sequence[str]) -> float:

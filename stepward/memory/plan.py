@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from stepward.memory.advice import changes, describe_changes
+from stepward.memory.advice import changes, describe_changes, fastest_launch
 from stepward.memory.phases import peak, phases
 from stepward.memory.setup import Setup
 from stepward.memory.usage import GIB, PARTS, Usage
@@ -27,6 +27,7 @@ def make_plan(setup: Setup, names: list[str] | None = None) -> dict[str, Any]:
         "stages": rows,
         "peak": max(row["total"] for row in rows.values()),
         "fits": fits,
+        "fastest_launch": fastest_launch(setup, names),
         "changes": [vars(option) | {"peak": option.peak / GIB} for option in options],
         "advice": None if fits else describe_changes(options),
     }
@@ -57,6 +58,8 @@ def print_plan(setup: Setup, plan: dict[str, Any]) -> None:
     else:
         over = ", ".join(name for name, row in rows.items() if not row["fits"])
         print_result(f"It does not fit in {plan['memory']:.1f} GiB: {over}. {plan['advice']}")
+    if fastest := plan["fastest_launch"]:
+        print_result(f"The fastest launch that fits with as many processes is launch/{fastest}.yaml.")
 
 
 def _stage(setup: Setup, name: str) -> dict[str, Any]:
@@ -65,7 +68,7 @@ def _stage(setup: Setup, name: str) -> dict[str, Any]:
         "moment": phase,
         **_in_gib(usage),
         "fits": usage.total <= setup.device.memory and usage.main <= setup.main_memory,
-        "moments": {when: _in_gib(own) for when, own in phases(setup, name).items()},
+        "moments": {when: _in_gib(held) for when, held in phases(setup, name).items()},
     }
 
 

@@ -3,17 +3,16 @@
 import math
 import os
 from dataclasses import dataclass, fields, replace
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
-import torch
 
 from stepward.config import Config, ModelSettings
 from stepward.errors import InputError
 from stepward.memory.launches import Launch
 from stepward.memory.shapes import Shape, shape_of
 from stepward.memory.usage import QUESTION_LENGTH
-from stepward.runtime.devices import compute_dtype, on_cpu
 
 _CHARACTERS_PER_TOKEN = 3
 _TEMPLATE_TOKENS = 32
@@ -29,16 +28,27 @@ class Device:
 
 def planned_device(launch: Launch, kind: str | None = None, memory: float | None = None) -> Device:
     """This machine's, unless `memory` gives the bytes of some GPU, or with the kind "cpu" of some machine."""
-    is_fast = compute_dtype("auto") == torch.bfloat16
-    if kind == "cpu" or (kind is None and memory is None and not torch.cuda.is_available()):
-        return Device(False, (memory or _main_memory()) / launch.local_processes, on_cpu() and is_fast)
-    if memory is not None:
+    if memory is not None and kind != "cpu":
         return Device(True, memory)
-    if not torch.cuda.is_available():
+    gpus, has_bfloat16 = _this_machine()
+    if gpus and kind != "cpu":
+        return Device(True, min(gpus[: launch.local_processes]), has_bfloat16, _main_memory())
+    if kind == "gpu":
         raise InputError("This machine has no GPU. Give the GiB of the one to plan for, as in --memory 24.")
-    used = range(min(launch.local_processes, torch.cuda.device_count()))
-    smallest = min(torch.cuda.get_device_properties(number).total_memory for number in used)
-    return Device(True, smallest, is_fast, _main_memory())
+    return Device(False, (memory or _main_memory()) / launch.local_processes, has_bfloat16 and not gpus)
+
+
+def _this_machine() -> tuple[list[int], bool]:
+    """The bytes of each GPU, and whether it computes in bfloat16. Importing torch would triple the time of a plan."""
+    if version("torch").endswith("+cpu") and (processor := Path("/proc/cpuinfo")).is_file():
+        return [], not {"avx512_bf16", "amx_bf16"}.isdisjoint(processor.read_text().split())
+    import torch
+
+    from stepward.runtime.devices import compute_dtype
+
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = [torch.cuda.get_device_properties(number).total_memory for number in range(count)]
+    return gpus, compute_dtype("auto") == torch.bfloat16
 
 
 def _main_memory() -> int:

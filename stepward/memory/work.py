@@ -25,6 +25,10 @@ SCORED_TOKENS = (2048, 32_768)  # stepward/runtime/devices.py
 PREFILL_TOKENS = (4096, 16_384)  # stepward/models/engine/sampler.py
 CHUNK_LOGITS = (1 << 23, 1 << 26)  # rl/learning/actor_critic.py
 PAGE = 32  # stepward/models/engine/kernels.py
+CACHE_SHARE = 0.75  # stepward/models/engine/sampler.py decodes as many rows as fit this share of the free memory
+SHORTEST_GPU_PREFIX = 128  # it stores a shorter one in every row
+
+_FEW_ROWS = 16  # sampling fewer at once is so slow that it does not count as fitting
 
 
 def loading(setup: Setup, *models: Usage) -> Usage:
@@ -54,7 +58,13 @@ def sampling(
     settings, question, is_gpu = setup.config.sampling, setup.question_length, setup.device.is_gpu
     if settings.backend == "vllm":  # which works within the share that is held
         return held
-    rows, length = min(settings.batch_size, responses or settings.batch_size), length or setup.solution_length
+    held += Usage(weights=_sampling_copies(setup, shape, setup.device.memory - held.total))
+    length = length or setup.solution_length
+    if is_gpu and setup.prefix_length < SHORTEST_GPU_PREFIX:
+        length += setup.prefix_length
+    row = passes.kv_cache_bytes(shape, length, setup.dtype_size) + passes.logits_bytes(shape, 1)
+    fitting = max(_FEW_ROWS, int(CACHE_SHARE * (setup.device.memory - held.total) / row))
+    rows = min(settings.batch_size, responses or fitting, fitting)
     # On a CPU, the samples of a question are prefilled as one and share its full pages.
     questions, shared = (rows, 0) if is_gpu else (ceil(rows / samples), question // PAGE * PAGE)
     cached = setup.prefix_length + questions * shared + rows * (length - shared)
@@ -62,11 +72,7 @@ def sampling(
     prefill = passes.inference_bytes(shape, prefilled, question, setup.dtype_size)
     is_in_place = not is_gpu and settings.top_p == 1 and settings.top_k is None  # a kernel then reads the logits
     logits = rows * shape.vocab_size * 4 if is_in_place else passes.logits_bytes(shape, rows)
-    return held + Usage(
-        weights=_sampling_copies(setup, shape, setup.device.memory - held.total),
-        cache=passes.kv_cache_bytes(shape, cached, setup.dtype_size),
-        activations=max(prefill, logits),
-    )
+    return held + Usage(cache=passes.kv_cache_bytes(shape, cached, setup.dtype_size), activations=max(prefill, logits))
 
 
 def scoring(setup: Setup, shapes: Iterable[Shape], length: int, solutions: int | None = None) -> Usage:
@@ -99,13 +105,15 @@ def supervised(setup: Setup, shape: Shape, settings: SupervisedConfig, length: i
 
 
 def _sampling_copies(setup: Setup, shape: Shape, free: float) -> int:
-    """The sampler's copies of the weights: merged with their adapters in float32, and on a CPU repacked."""
+    """The sampler's copies of the weights: joined, merged with their adapters in float32, and on a CPU repacked."""
     size, is_gpu = setup.dtype_size, setup.device.is_gpu
-    if is_gpu and size == 2:
-        return 0
-    copied = shape.adapted if is_gpu else shape.matrices + shape.output
+    if is_gpu:
+        joined = shape.layers * shape.hidden_size * (shape.queries + 2 * shape.keys + 2 * shape.intermediate_size)
+        copied = shape.matrices if shape.adapter and size == 4 else joined
+        return copied * size if shape.matrices * size <= free / 2 else 0
+    copied = shape.matrices + shape.output
     # Weights that need no cast stay a mapped file, which Linux counts as free memory.
     mapped = shape.weights * size if size == 2 and (shape.frozen or shape.fits_bfloat16) else 0
     if copied * size > min(free, (free + mapped) / 2):
         return 0
-    return copied * (2 if shape.fits_bfloat16 and not is_gpu else size)
+    return copied * (2 if shape.fits_bfloat16 else size)

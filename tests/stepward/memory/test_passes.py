@@ -81,7 +81,7 @@ def test_a_shape_counts_tied_weights_once_and_the_adapter_apart():
     untied, tied = (random_model(tie_word_embeddings=is_tied) for is_tied in (False, True))
     get_peft_model(tied, LoraConfig(r=2, target_modules=["q_proj"]))
     matrices = 2 * (2 * 32 * 32 + 2 * 32 * 16 + 3 * 32 * 48)
-    expected = Shape(matrices + 50 * 32 + 5 * 32, 2 * 2 * 64, matrices, 2 * 32 * 32, 0, 2, 32, 48, 32, 16, 50)
+    expected = Shape(matrices + 50 * 32 + 5 * 32, 2 * 2 * 64, matrices, 0, 2, 32, 48, 32, 16, 50)
     assert Shape.of(tied) == expected
     assert Shape.of(untied) == replace(expected.merged(), weights=expected.weights + 50 * 32, head=50 * 32)
     assert Shape.of(untied).backbone() == expected.merged()
@@ -91,6 +91,7 @@ def test_the_plan_knows_the_bounds_that_the_code_sets():
     device = int(not machine.on_cpu())
     assert work.SCORED_TOKENS[device] == machine.tokens_per_pass()
     assert work.PREFILL_TOKENS[device] == sampler._PREFILL_TOKENS
+    assert (work.CACHE_SHARE, work.SHORTEST_GPU_PREFIX) == (sampler._CACHE_SHARE, sampler._SHORTEST_GPU_PREFIX)
     assert work.PAGE == kernels.PAGE
     assert work.CHUNK_LOGITS[device] == actor_critic._LOGITS_PER_CHUNK
     assert ppo.NARROW == activations._WIDE

@@ -4,22 +4,28 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from transformers import AutoConfig
 
 from stepward.cli.plan import main
-from stepward.config import Config
+from stepward.config import Config, ModelSettings, ScratchConfig
 from stepward.config.loading import load_config
 from stepward.errors import InputError
-from stepward.memory import out_of_memory_advice
+from stepward.memory import out_of_memory_advice, shapes
 from stepward.memory.launches import Launch, current_launch, read_launch
 from stepward.memory.phases import _STAGES, phases
-from stepward.memory.setup import Device, Setup
+from stepward.memory.setup import Device, Setup, planned_device
+from stepward.memory.shapes import Shape
 from stepward.memory.usage import GIB
+from stepward.models.loading import empty_model
+from stepward.runtime.devices import compute_dtype
 from stepward.stages import all_stages
 
 # A tied Llama of four layers. Its folder has a config and nothing else.
 SHAPE = {"hidden_size": 4096, "intermediate_size": 8192, "num_hidden_layers": 4, "num_key_value_heads": 8}
 WEIGHTS = 32_000 * 4096 + 4 * (2 * 4096 * 4096 + 2 * 4096 * 1024 + 3 * 4096 * 8192 + 2 * 4096) + 4096
+JOINED = 4 * 4096 * (4096 + 2 * 1024 + 2 * 8192)  # the weights that a GPU copies for sampling
+ROW = 70 + 100 + 512  # on a GPU, a short system prompt is in every row of the KV cache
 
 
 @pytest.fixture(scope="module")
@@ -78,8 +84,10 @@ def test_an_optimiser_step_holds_each_launch_s_share(full, launch, weights, grad
 def test_zero3_gathers_only_the_models_in_use(full):
     found = ppo_phases(full, Launch(4, zero_stage=3))
     gathered = {name: (usage.weights - found["stepping"].weights) / (2 * WEIGHTS) for name, usage in found.items()}
-    assert [gathered[name] for name in ("sampling", "scoring", "predicting")] == [1, 2, 2]
-    assert found["sampling"].cache == pytest.approx(256 * (100 + 512) * 4 * 2 * 1024 * 2, rel=0.01)
+    assert [gathered[name] for name in ("sampling", "scoring", "predicting")] == pytest.approx(
+        [1 + JOINED / WEIGHTS, 2, 2]
+    )
+    assert found["sampling"].cache == pytest.approx(256 * ROW * 4 * 2 * 1024 * 2, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +118,7 @@ def test_a_cpu_copies_mapped_weights_wherever_they_fit_because_their_file_counts
     assert sampling(held + spare * WEIGHTS).weights == pytest.approx(size * WEIGHTS, rel=0.001)
 
 
-@pytest.mark.parametrize(("is_gpu", "tokens"), [(True, 256 * (100 + 512)), (False, 32 * 96 + 256 * (4 + 512))])
+@pytest.mark.parametrize(("is_gpu", "tokens"), [(True, 256 * ROW), (False, 32 * 96 + 256 * (4 + 512))])
 def test_the_samples_of_a_question_share_its_full_pages_on_a_cpu(is_gpu, tokens, models):
     config = load_config("paper", [*models, "--generate.num_samples", "8"])
     usage = phases(Setup(config, Launch(), Device(is_gpu, 80 * GIB)), "generate")["sampling"]
@@ -142,7 +150,7 @@ def test_every_stage_has_a_plan_and_a_server_takes_the_generator_away(plan, mode
     models_held = [
         stages[name]["weights"] * GIB / (2 * WEIGHTS) for name in ("generate", "label", "select", "select-ppo")
     ]
-    assert models_held == pytest.approx([0, 1, 2, 3], abs=0.01)
+    assert models_held == pytest.approx([0, 1, 2, 3 + JOINED / WEIGHTS], abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -223,14 +231,14 @@ def test_a_launch_is_read_from_its_file_or_its_variables(tmp_path):
     offloading = {f"ACCELERATE_DEEPSPEED_OFFLOAD_{part}_DEVICE": "cpu" for part in ("OPTIMIZER", "PARAM")}
     assert read_launch("zero3_offload") == current_launch(running | offloading) == Launch(2, 1, 3, True, True)
     assert read_launch("multi_node") == current_launch(running | {"WORLD_SIZE": "16", "LOCAL_WORLD_SIZE": "8"})
-    own = tmp_path / "deepspeed.json"
-    own.write_text(json.dumps({"zero_optimization": {"stage": 2, "offload_optimizer": {"device": "cpu"}}}))
-    assert current_launch(running | {"ACCELERATE_DEEPSPEED_CONFIG_FILE": str(own)}) == Launch(2, 1, 2, True)
+    file = tmp_path / "deepspeed.json"
+    file.write_text(json.dumps({"zero_optimization": {"stage": 2, "offload_optimizer": {"device": "cpu"}}}))
+    assert current_launch(running | {"ACCELERATE_DEEPSPEED_CONFIG_FILE": str(file)}) == Launch(2, 1, 2, True)
 
 
 @pytest.mark.parametrize("memory", [9, 999])
 def test_running_out_gives_settings_whether_or_not_the_plan_fits(models, monkeypatch, memory):
-    monkeypatch.setattr("stepward.memory.setup.planned_device", lambda launch: Device(True, memory * GIB))
+    monkeypatch.setattr("stepward.memory.planned_device", lambda launch: Device(True, memory * GIB))
     monkeypatch.setenv("WORLD_SIZE", "2")
     advice = out_of_memory_advice(load_config("paper", models), "ppo")
     assert "2 processes under DDP" in advice
@@ -243,9 +251,48 @@ def test_running_out_gives_advice_when_there_is_no_plan():
     assert advice.startswith("Lower sampling.batch_size")
 
 
-def test_help_needs_no_torch():
-    code = "import sys; sys.modules['torch'] = None; from stepward.cli.plan import main; main(['--help'])"
-    assert "--num_processes" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+def test_a_plan_for_llama_s_relatives_needs_no_torch(models):
+    code = "import sys; sys.modules['torch'] = None; from stepward.cli import main; main(sys.argv[1:])"
+    command = [sys.executable, "-c", code, "plan", "--config", "paper", "--memory", "80", *models]
+    assert "It fits" in subprocess.run(command, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("family", [*shapes._LIKE_LLAMA, None])
+@pytest.mark.parametrize("is_tied", [False, True])
+def test_a_config_file_gives_the_shape_that_the_model_has(family, is_tied, tmp_path):
+    settings, scratch = ModelSettings(use_peft=is_tied, lora_frozen_blocks=1), ScratchConfig()
+    if family:
+        AutoConfig.for_model(family, tie_word_embeddings=is_tied, dtype="bfloat16", **SHAPE).save_pretrained(tmp_path)
+        settings.model_name_or_path = str(tmp_path)
+    counted = Shape.of(empty_model(settings, "model.model_name_or_path", scratch))
+    assert vars(shapes._from_config_file(settings, scratch)) == pytest.approx(vars(counted), rel=1e-4)
+
+
+def test_this_machine_is_planned_for_as_torch_finds_it():
+    device = planned_device(Launch())
+    assert (device.is_gpu, device.has_bfloat16) == (torch.cuda.is_available(), compute_dtype("auto") == torch.bfloat16)
+
+
+@pytest.mark.parametrize(
+    ("flags", "fastest"),
+    [
+        ("--memory 80 --launch zero3", "ddp"),
+        ("--memory 80 --launch zero3 --num_processes 1", "single_gpu"),
+        ("--memory 17 --num_processes 4 --model.use_peft false", "zero2"),
+        ("--memory 2", None),
+    ],
+)
+def test_it_names_the_fastest_launch_that_fits(plan, flags, fastest):
+    assert plan(flags)["fastest_launch"] == fastest
+
+
+def test_sampling_takes_as_many_rows_as_fit(models):
+    config = load_config("paper", [*models, "--sampling.batch_size", "4096"])
+    small, large = (
+        phases(Setup(config, Launch(), Device(True, size * GIB)), "generate")["sampling"] for size in (16, 99)
+    )
+    assert 12 * GIB < small.total < 16 * GIB
+    assert large.cache == pytest.approx(4096 * ROW * 4 * 2 * 1024 * 2, rel=0.01)
 
 
 def test_the_math_variant_differs_from_paper_in_its_data_and_not_its_models():
