@@ -64,7 +64,7 @@ class TrialRunner:
             for name, records in trial.files.items():
                 run.write(name, records)
             function = pkgutil.resolve_name(stage.function)
-            _free_memory()
+            free_memory()
             distributed_state().wait_for_everyone()
             with self._warnings_silenced(), peak_memory() as memory, recording() as timings:
                 start = time.monotonic()
@@ -144,7 +144,7 @@ def _require_ratings(results: dict[str, Any]) -> None:
         )
 
 
-def _free_memory() -> None:
+def free_memory() -> None:
     gc.collect()
     torch.cuda.empty_cache()
     release_freed_memory()

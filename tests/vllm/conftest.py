@@ -10,14 +10,19 @@ from tests.end_to_end.commands import QUICK
 
 # Heads of width 32, the narrowest that vLLM runs on a CPU.
 _WIDER = "--model.scratch.hidden_size 64 --model.scratch.num_attention_heads 2"
-_LOOPBACK = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo", "VLLM_NO_USAGE_STATS": "1"}
+_LOOPBACK = {
+    "VLLM_HOST_IP": "127.0.0.1",
+    "MASTER_ADDR": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_NO_USAGE_STATS": "1",
+}
 
 
 @pytest.fixture(autouse=True, scope="session")
 def _vllm():
     if find_spec("vllm") is None:
         pytest.skip("vLLM is not installed here: `make test-vllm` runs these tests in an environment that has it")
-    os.environ.update(_LOOPBACK, VLLM_CPU_KVCACHE_SPACE="1", WANDB_MODE="disabled")
+    os.environ.update(_LOOPBACK, VLLM_CPU_KVCACHE_SPACE="1", VLLM_CPU_OMP_THREADS_BIND="nobind", WANDB_MODE="disabled")
 
 
 @pytest.fixture(scope="session")

@@ -93,6 +93,14 @@ def test_float32_weights_reach_an_engine_in_bfloat16(saved, tmp_path):
     assert ROUNDING < max(gaps(tmp_path)) < 0.1
 
 
+def test_smollm3_runs_on_transformers_classes_and_leaves_them_to_the_trainer(tmp_path):
+    model = random_model("smollm3", vocab_size=400, head_dim=32, eos_token_id=list(range(2, 40)))
+    model.save_pretrained(tmp_path / "model")
+    for name in ("first", "second"):
+        trainer_for(tmp_path / "model", tmp_path / name, lora=True).train()
+        assert 0 < max(gaps(tmp_path / name)) < ROUNDING < abs(curves(tmp_path / name)[-1]["policy/kl"])
+
+
 def test_it_samples_as_the_engine_does(saved, tmp_path):
     theirs = trainer_for(saved, tmp_path, response_length=40).generator
     ours = Generator(theirs.sampler.model, TOKENIZER, FormatConfig(), 40)
@@ -107,8 +115,8 @@ def test_it_samples_as_the_engine_does(saved, tmp_path):
 
     drawn = tokens(theirs, PROBLEMS[:2], 8, Decoding())
     assert drawn[8:] == tokens(theirs, PROBLEMS[1:2], 8, Decoding()) != tokens(theirs, PROBLEMS[1:2], 8, Decoding(), 1)
-    assert len(set(drawn)) > 12 and len({own[-1] for own in drawn}) > 5
-    assert all(min(own[:-1], default=40) not in range(2, 40) and (own[-1] < 40 or len(own) == 40) for own in drawn)
+    assert len(set(drawn)) > 12 and len({row[-1] for row in drawn}) > 5
+    assert all(min(row[:-1], default=40) not in range(2, 40) and (row[-1] < 40 or len(row) == 40) for row in drawn)
 
 
 def test_an_engine_leaves_the_process_as_it_was(saved, tmp_path):

@@ -64,9 +64,7 @@ def load(backend, config):
 def test_the_server_answers_as_the_engine_does(run):  # noqa: F811
     tasks = [PROBLEM, Task(PROBLEM, "1."), Task(PROBLEM, "1.", one_step=True), Task(PROBLEM, "Apple, pear and plum")]
     theirs, ours = (load(backend, run.config).solve(tasks, 1, Decoding(0), 0) for backend in ("server", "engine"))
-    assert [(own.solution, own.cost, own.paused) for (own,) in theirs] == [
-        (own.solution, own.cost, own.paused) for (own,) in ours
-    ]
+    assert [(s.solution, s.cost, s.paused) for (s,) in theirs] == [(s.solution, s.cost, s.paused) for (s,) in ours]
 
 
 def test_the_vllm_back_end_samples_from_it(run, url, monkeypatch):  # noqa: F811
@@ -86,7 +84,7 @@ def test_the_vllm_back_end_samples_from_it(run, url, monkeypatch):  # noqa: F811
     assert sent.keys() == dict(model.named_parameters()).keys()
 
     tasks = [PROBLEM, Task(PROBLEM, "1.", one_step=True)]
-    greedy = [[s.completion.tokens for s in own.sample(tasks, 1, Decoding(0), 0)] for own in (theirs, ours)]
+    greedy = [[s.completion.tokens for s in each.sample(tasks, 1, Decoding(0), 0)] for each in (theirs, ours)]
     assert greedy[0] == greedy[1]
     samples = theirs.sample([PROBLEM], 3, Decoding(1.5), 0)
     assert len({sample.completion.tokens for sample in samples}) == 3

@@ -10,6 +10,7 @@ import pytest
 from selection import Answerer
 from stepward import load_config
 from stepward.data.splits import load_splits
+from tests.distributed.scale_model import assert_learned, write_scale_model
 from tests.end_to_end.commands import ROOT, call, launcher, lines, summary
 from tests.end_to_end.conftest import stepward  # noqa: F401
 
@@ -32,8 +33,8 @@ def test_every_stage_samples(whole_run):
     for name in ("selection_search.jsonl", "selection_ppo_search.jsonl"):
         found = lines(whole_run / name)
         for strategy in ("beam", "mcts", "dvts", "critic"):
-            own = [row for row in found if row["strategy"] == strategy]
-            assert sum(row["answer"] is not None and len(row["steps"]) == 2 for row in own) > 0.8 * len(own) > 0
+            rows = [row for row in found if row["strategy"] == strategy]
+            assert sum(row["answer"] is not None and len(row["steps"]) == 2 for row in rows) > 0.8 * len(rows) > 0
     curves = lines(whole_run / "ppo/metrics.jsonl")
     assert len(curves) == 4 and all(0 < row["policy/sampler_gap"] < 1e-3 for row in curves)
 
@@ -74,6 +75,14 @@ def test_narrow_heads_are_refused_before_any_stage(stepward):  # noqa: F811
         pytest.skip("only vLLM's build for CPUs refuses them")
     status, _, errors = stepward("run", "--config=tiny", "--sampling.backend=vllm")
     assert status == 2 and "heads are 16 wide" in errors and not Path("runs").exists()
+
+
+def test_every_stage_runs_on_the_scale_model_of_paper(tmp_path, stepward):  # noqa: F811
+    config = write_scale_model(tmp_path)
+    status, _, errors = stepward("run", "--config", config, "--run_dir=run", "--sampling.backend=vllm")
+    assert status == 0, errors
+    assert_learned(Path("run"))
+    assert all(row["policy/sampler_gap"] < 0.05 for row in lines(Path("run/ppo/metrics.jsonl")))
 
 
 def test_sft_on_own_samples(whole_run, stepward):  # noqa: F811

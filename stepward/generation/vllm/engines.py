@@ -5,15 +5,12 @@ processes call it equally often, which searches and dynamic sampling do not.
 """
 
 import gc
-import os
 import weakref
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, Protocol
-from unittest.mock import patch
 from urllib.request import urlopen
 
 import torch
@@ -22,6 +19,14 @@ from transformers import PreTrainedModel
 
 from stepward.config import SamplingConfig
 from stepward.errors import InputError
+from stepward.generation.vllm.patches import (
+    adapters_rounded_stochastically,
+    llm_options,
+    model_classes_untouched,
+    never_adapter_alone,
+    process_restored,
+    weights_replaceable,
+)
 from stepward.models.engine.sampling import Decoding, Request
 from stepward.models.loading import context_length
 from stepward.runtime.devices import distributed_state, on_cpu
@@ -69,7 +74,12 @@ class ColocatedEngine:
         gc.collect()  # an earlier engine may still hold its share
         distributed_state().wait_for_everyone()  # the first process may be writing the folder
         try:
-            with _llm_options(options), _process_restored(), _weights_replaceable(takes_weights):
+            with (
+                llm_options(options),
+                process_restored(),
+                model_classes_untouched(),
+                weights_replaceable(takes_weights),
+            ):
                 self._trl = _vllm_generation(
                     model,
                     gpu_memory_utilization=sampling.vllm_gpu_memory_utilization,
@@ -83,13 +93,14 @@ class ColocatedEngine:
                 f"vLLM cannot start on {model.name_or_path}: {reason.strip().rstrip('.')}. If that is about "
                 "memory or length, change sampling.vllm_gpu_memory_utilization or sampling.vllm_max_model_length."
             ) from error
-        engine, self._stop_ids = self._trl.llm.llm_engine, stop_ids
+        engine, self._stop_ids, self._dtype = self._trl.llm.llm_engine, stop_ids, dtype
         self.max_model_length = engine.model_config.max_model_len
         # Not the whole engine's shutdown, which would end the process group of the launch.
         weakref.finalize(self, engine.model_executor.shutdown).atexit = False
 
     def sync_weights(self) -> None:
-        self._trl.sync_weights()
+        with adapters_rounded_stochastically(self._dtype):
+            self._trl.sync_weights()
 
     def generate(self, requests: Sequence[Request], decoding: Decoding, desc: str | None) -> list[Sampled]:
         from trl.generation.vllm_generation import extract_logprobs
@@ -119,7 +130,8 @@ class ServerEngine:
             served = self._client.get_server_info()["model_config"]
             if served["logprobs_mode"] != "processed_logprobs":
                 raise RuntimeError("Its log-probs ignore the temperature. Add `--logprobs-mode processed_logprobs`")
-            self._trl = _vllm_generation(model, mode="server", server_base_url=url)
+            with never_adapter_alone():
+                self._trl = _vllm_generation(model, mode="server", server_base_url=url)
         except Exception as error:  # for an unexpected status, TRL raises no narrower kind
             if type(error) is ValueError:  # TRL refuses some adapters, such as LoRA with a bias
                 raise InputError(
@@ -131,11 +143,13 @@ class ServerEngine:
                 f"Check that `vllm serve` runs at {url}, and see its log."
             ) from error
         self.max_model_length = served["max_model_len"]
+        self._dtype = torch.bfloat16 if "bfloat16" in served["dtype"] else model.dtype
         if distributed_state().is_main_process:
             weakref.finalize(self, self._trl.vllm_client.close_communicator)
 
     def sync_weights(self) -> None:
-        self._trl.sync_weights()
+        with adapters_rounded_stochastically(self._dtype):
+            self._trl.sync_weights()
         distributed_state().wait_for_everyone()
 
     def generate(self, requests: Sequence[Request], decoding: Decoding, desc: str | None) -> list[Sampled]:
@@ -181,39 +195,3 @@ def _sampled(logprobs: list[list[float | None]], tokens: list[list[int]]) -> Sam
 def _bar(desc: str | None, count: int, /, *queued: Any, **_: Any) -> Any:
     """vLLM asks for one bar around the prompts that it queues, and for another while it samples."""
     return queued[0] if queued else progress_bar(desc, count, "response")
-
-
-@contextmanager
-def _llm_options(options: dict[str, Any]) -> Iterator[None]:
-    """`VLLMGeneration` has no way to pass further arguments to vLLM."""
-    from trl.generation import vllm_generation
-
-    llm = vllm_generation.LLM
-    with patch.object(vllm_generation, "LLM", lambda **given: llm(**given | options)):
-        yield
-
-
-@contextmanager
-def _process_restored() -> Iterator[None]:
-    """TRL and vLLM set the variables of a launch, which a later trainer would believe. vLLM also seeds torch,
-    hides all that exists from the garbage collector, and on a GPU leaves one thread to an offloaded optimiser."""
-    threads = torch.get_num_threads()
-    own = {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_NO_USAGE_STATS": "1"}
-    with patch.dict(os.environ, own), torch.random.fork_rng(devices=[]):
-        yield
-    gc.unfreeze()
-    if torch.get_num_threads() != threads:  # on a CPU, vLLM warns of any call
-        torch.set_num_threads(threads)
-
-
-@contextmanager
-def _weights_replaceable(is_needed: bool) -> Iterator[None]:
-    """On a CPU, vLLM repacks the weights of its linear layers for speed, and then cannot take new ones."""
-
-    def keep_plain(layer: Any, remove_weight: bool) -> None:
-        layer.cpu_linear = torch.nn.functional.linear
-
-    with ExitStack() as stack:
-        if is_needed and on_cpu():
-            stack.enter_context(patch("vllm.model_executor.layers.utils.dispatch_cpu_unquantized_gemm", keep_plain))
-        yield

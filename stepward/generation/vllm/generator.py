@@ -73,8 +73,10 @@ class VLLMGenerator(Generator):
 def load_vllm(config: Config, name: str, revision: str | None, verifier: Verifier) -> VLLMGenerator:
     check_vllm(config.sampling)
     dtype, tokenizer = compute_dtype(config.precision), load_tokenizer(name, revision)
-    model, is_saved = load_model(name, dtype, revision), not is_adapter(name)
-    revision = revision if is_saved else adapter_base(name, revision)[1]
+    model = load_model(name, dtype, revision)
+    # From the files, vLLM would round an adapter away that was merged in float32.
+    is_saved = not is_adapter(name) and not getattr(model.config, "has_merged_adapter", False)
+    revision = adapter_base(name, revision)[1] if is_adapter(name) else revision
     generator = VLLMGenerator(model, tokenizer, config.format, config.sampling, dtype, verifier, revision, is_saved)
     model.to("meta")  # vLLM has the weights now
     return generator
