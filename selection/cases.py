@@ -66,5 +66,5 @@ def _wrong_step(sample: ScoredSolution, threshold: float | None, exact: ExactLab
 
 
 def _case(kind: str, trial: Trial, confidence: float, solutions: list[dict[str, Any]]) -> Case:
-    about = {"problem_id": trial.problem.id, "question": trial.problem.question, "gold": trial.problem.answer}
+    about = {"problem_id": trial.problem.id, "question": trial.problem.full_question, "gold": trial.problem.answer}
     return {"kind": kind, **about, "confidence": confidence, "solutions": solutions}
