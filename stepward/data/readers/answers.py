@@ -10,14 +10,14 @@ from stepward.verifiers.maths import extract_answer, last_boxed
 
 logger = logging.getLogger(__name__)
 
-_CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*>>")
-_CODE = re.compile(r"^(\t| {2,})\S|^```|<<[^<>=\n]*>>", re.MULTILINE)  # an indented line, a fence, or two shifts
+_CALCULATOR_NOTE = re.compile(r"<<[^<>\n]*=[-\d.,/e ]*>>")
+_CODE = re.compile(r"^(\t| {2,})\S|^```", re.MULTILINE)
 _ANSWER_MARK = re.compile(r"####|\n(A|Answer):")  # counts on the last line only
 _ANSWER_IN_WORDS = re.compile(r"\banswer\W{0,2}( is\b|\s*:)", re.IGNORECASE)
 _BOX = re.compile(r"\\boxed|\\fbox")
 _WITH_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
-NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_ACCOUNTING = re.compile(rf"\(({NUMBER.pattern})\)|({NUMBER.pattern})-")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_ACCOUNTING = re.compile(rf"\(({_NUMBER.pattern})\)|({_NUMBER.pattern})-")
 # What R, pandas, databases and spreadsheets write for a missing value, and data sets' placeholders. "Na" is sodium.
 _MISSING = re.compile(
     r"NA|N/A|n/a|n\.a\.|<NA>|NULL|nan|NaN|\\N|#(N/A|NV|(DIV/0|VALUE|WERT|REF|NUM|NULL)!|NAME\?)"
@@ -45,7 +45,7 @@ def clean_golds(rows: Sequence[Row], golds: Sequence[str | None]) -> list[str | 
 
 def _with_minus_signs(rows: Sequence[Row], golds: list[str | None]) -> list[str | None]:
     """Among a table's plain numbers, (12) and 12- are negative, as accountants write them."""
-    if any(NUMBER.fullmatch(gold or "") for gold in golds):
+    if any(_NUMBER.fullmatch(gold or "") for gold in golds):
         for index, (row, gold) in enumerate(zip(rows, golds, strict=True)):
             if row.from_table and (negative := _ACCOUNTING.fullmatch(gold or "")):
                 golds[index] = f"-{negative[1] or negative[2]}"
@@ -81,13 +81,17 @@ def split_working(text: str) -> tuple[str | None, str | None]:
     return text or None, None
 
 
-def split_solution(written: str, keep_code: bool) -> tuple[str | None, str | None]:
+def split_solution(written: str) -> tuple[str | None, str | None]:
     """The same for a column of worked solutions, where prose that marks no answer is all working."""
     answer, working = split_working(text := as_text(written) or "")
     if working is None and len(text.split()) > 1:  # "42" alone is the answer
-        answer, working = None if answer == text else answer, _tidy(text)
-    is_code = keep_code and working and _CODE.search(written) and not _ANSWER_MARK.search(text, text.rfind("\n"))
-    return answer, written.rstrip().lstrip("\n") if is_code else working
+        return None if answer == text else answer, _tidy(written)
+    return answer, working
+
+
+def without_layout(working: str) -> str | None:
+    """With no empty lines and no indentation."""
+    return "\n".join(filter(None, map(str.strip, working.split("\n")))) or None
 
 
 def _without_thousands(answer: str) -> str | None:
@@ -95,5 +99,5 @@ def _without_thousands(answer: str) -> str | None:
 
 
 def _tidy(working: str) -> str | None:
-    lines = _CALCULATOR_NOTE.sub("", working).split("\n")
-    return "\n".join(filter(None, map(str.strip, lines))) or None
+    working = _CALCULATOR_NOTE.sub("", working)
+    return working.rstrip().lstrip("\n") if _CODE.search(working) else without_layout(working)

@@ -10,8 +10,9 @@ from typing import Any
 # Numbers as programs print them: 51.0, 1e-05, 2.5E+21. "2e-1" may be about Euler's number, so it stays.
 _PRINTED_FLOAT = re.compile(r"-?\d+\.0|-?\d(\.\d{1,20})?[eE][+-]\d\d")
 _TYPED_NUMBER = re.compile(r"[-−–－]?(\d+|\d{1,3}([\u00a0\u2009\u202f]\d{3})+)([.．]\d+)?")
-_VERDICTS = dict.fromkeys(("1", "true", "yes", "+", "correct", "right", "good", "chosen", "pass"), True)
-_VERDICTS |= dict.fromkeys(("0", "-1", "false", "no", "-", "incorrect", "wrong", "bad", "rejected", "fail"), False)
+# With the words for TRUE and FALSE that Excel writes in other languages.
+_RIGHT = re.compile(r"(?i)1|\+|t|y|true|yes|correct|right|good|chosen|accepted|pass(ed)?|wahr|vrai|verdadero|vero")
+_WRONG = re.compile(r"(?i)0|-1?|f|n|false|no|incorrect|wrong|bad|rejected|fail(ed)?|falsch|faux|falso")
 
 
 def as_text(value: Any) -> str | None:
@@ -33,7 +34,8 @@ def as_text(value: Any) -> str | None:
 
 def as_verdict(value: Any) -> bool | None:
     """Whether a cell says right or wrong. None if it says neither."""
-    return _VERDICTS.get((as_text(value) or "").lower())
+    text = as_text(value) or ""
+    return True if _RIGHT.fullmatch(text) else False if _WRONG.fullmatch(text) else None
 
 
 def _without_exponent(number: str) -> str:

@@ -23,6 +23,7 @@ _LABELLED = re.compile(r"\(?([A-Za-z])\s?[).:]\s*(.*)", re.DOTALL)  # "A) 21", "
 _LETTER = re.compile(r"\(?([A-Za-z])[).]?")
 _LABEL_IN_CELL = re.compile(r"(?:^|[,;|]?\s)\(?([A-Za-z])\s?\)")
 _LABEL_ON_LINE = re.compile(r"^\(?([A-Z])[).] (.*)", re.MULTILINE)
+_OPTION_WORD = re.compile(r"(?i)^(option|choice)[ _]?")
 OPTION_COLUMN = re.compile(r"((?:answer)?(?:option|choice)|opt?|ending|alternative|answer|ans|sol|)([a-z]|\d\d?)")
 _LABEL_ORDERS = (ascii_uppercase, [str(number) for number in range(26)], [str(number) for number in range(1, 27)])
 _WRONG_COLUMN = re.compile(r"((incorrect|wrong)(answer|option|choice)|distractor)(s|[a-z]|\d\d?)")
@@ -65,7 +66,7 @@ def option_columns(row: Row, question: str, whole: bool = True) -> Choices | Non
     """The options that have a column each, such as `option1` and `option2`. Without `whole`, only lettered ones."""
     found: dict[str, dict[str, str]] = {}
     for name in row.fields:
-        if part := OPTION_COLUMN.fullmatch(columns.normalize_name(name)):
+        if (part := OPTION_COLUMN.fullmatch(columns.normalize_name(name))) and (whole or as_text(row.fields[name])):
             found.setdefault(part[1], {})[part[2].upper()] = name
     for prefix, names in sorted(found.items(), reverse=True):
         runs = (list(takewhile(names.__contains__, labels)) for labels in _LABEL_ORDERS[: 3 if whole else 1])
@@ -140,7 +141,7 @@ _Indices = list[int | None]
 
 def _by_label(choices: Choices, gold: str) -> int | None:
     labelled = _LABELLED.fullmatch(gold)
-    label = labelled[1] if labelled and labelled[2] in ("", *choices.texts) else gold.strip("()")
+    label = labelled[1] if labelled and labelled[2] in ("", *choices.texts) else _OPTION_WORD.sub("", gold).strip("()")
     labels = [given.upper() for given in choices.labels[: len(choices.texts)]]
     return labels.index(label.upper()) if label.upper() in labels else None
 

@@ -13,9 +13,12 @@ MORE_ANSWERS = ("reference_answer", "true_answer", "right_answer", "ground_truth
 GOLD = ANSWER + MORE_ANSWERS
 ANY_ANSWER = ("answer", "final_answer", "final_ans", "answers")  # these may be a model's as well as the gold
 SOLUTION = ("solution", "worked_solution", "rationale")
-ATTEMPT = ("steps", "completions", "text", "response", "completion", "output", "generation", "model_output")
+ATTEMPT = (
+    *("steps", "completions", "text", "response", "completion", "output", "generation", "model_output"),
+    *("prediction", "pred", "predicted_answer", "model_answer", "extracted_answer"),
+)
 VERDICT = (
-    *("is_correct", "correct", "correctness", "final_answer_correct", "is_right", "verdict", "verified", "passed"),
+    *("is_correct", "correct", "correctness", "final_answer_correct", "is_right", "verdict", "passed"),
     *("outcome_label", "label", "labels", "reward", "rewards", "score", "scores", "exact_match"),
 )
 STEP_LABEL = ("label", "rating", "correct", "is_correct")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from stepward.config import DataConfig
 from stepward.data.readers import columns
-from stepward.data.readers.answers import NUMBER, is_missing, split_solution, split_working
+from stepward.data.readers.answers import is_missing, split_solution, split_working, without_layout
 from stepward.data.readers.cells import as_text, as_verdict
 from stepward.data.readers.choices import is_letter
 from stepward.data.readers.conversations import read_conversation
@@ -14,6 +14,9 @@ from stepward.data.readers.questions import Question
 from stepward.data.readers.row import Row
 from stepward.errors import InputError
 from stepward.verifiers.maths import extract_answer, same_answer
+
+_NUMBER = re.compile(r"-?(\d+([./]\d+)?|\\d?frac\{\d+\}\{\d+\})")
+_BELOW_HALF = re.compile(r"0\.[0-4]\d*|-[\d.]+")
 
 
 class Gold(NamedTuple):
@@ -31,7 +34,7 @@ def label_is_verdict(rows: Sequence[Row]) -> bool:
 
 def read_gold(row: Row, question: Question, data: DataConfig, by_label: bool) -> Gold:
     """`by_label` is the file's `label_is_verdict`."""
-    attempt = question.reply or as_text(_cell(row, row.first_filled(columns.ATTEMPT)))
+    attempt = question.reply or as_text(row.get(row.first_filled(columns.ATTEMPT) or ""))
     is_wrong = _is_marked_wrong(row, question, attempt, by_label)
     if named := data.answer_column:
         column = row.first_filled((f"{named}.ground_truth", named))  # verl's reward_model
@@ -39,17 +42,19 @@ def read_gold(row: Row, question: Question, data: DataConfig, by_label: bool) ->
         column = _gold_column(row, question, attempt, is_wrong, data)
     answer, working = split_working(as_text(_cell(row, column)) or "")
 
-    if solution_column := row.first_filled(columns.SOLUTION):
-        written = None if is_wrong and not attempt else _cell(row, solution_column)
-    else:
-        written = None if is_wrong else question.reply or _completion(row, answer, data)
-    text = written if isinstance(written, str) and data.whole_problems else as_text(written) or ""
-    concluded, solution = split_solution("" if is_missing(row, text.strip()) else text, data.whole_problems)
-    numbers = [found for found in (answer, concluded) if found and NUMBER.fullmatch(found.removeprefix("-"))]
-    if data.whole_problems and not _agree(numbers):
+    solution_column = row.first_filled(columns.SOLUTION)
+    written = _cell(row, solution_column) if solution_column else question.reply or _completion(row, answer, data)
+    text = written if isinstance(written, str) else as_text(written) or ""
+    concluded, solution = split_solution("" if is_missing(row, text.strip()) else text)
+    if is_wrong and (not solution_column or _may_state(attempt, concluded or "")):
+        concluded = solution = None
+    solution = solution or working
+    if not data.whole_problems:
+        solution = without_layout(re.sub(r"<<[^<>\n]*>>", "", solution or ""))  # as such a run fingerprinted it
+    elif not _agree([found for found in (answer, concluded) if found and _NUMBER.fullmatch(found)]):
         is_in_doubt = solution_column and not named and column in columns.ANY_ANSWER
         return Gold(None if is_in_doubt else answer, None, column, solution_column)
-    return Gold(answer if named else answer or concluded, solution or working, column, solution_column)
+    return Gold(answer if named else answer or concluded, solution, column, solution_column)
 
 
 def _is_marked_wrong(row: Row, question: Question, attempt: str | None, by_label: bool) -> bool:
@@ -57,21 +62,26 @@ def _is_marked_wrong(row: Row, question: Question, attempt: str | None, by_label
         names_option = question.choices and name in columns.RIGHT_CHOICE and not row.first_filled(columns.GOLD)
         if names_option or (name == "label" and not attempt and (question.choices or not by_label)):
             continue
-        value = row.parsed(name)
-        verdicts = {as_verdict(item) for item in (value if isinstance(value, list) else [value]) if item is not None}
-        if verdicts in ({False}, {False, True}) or (name == "is_correct" and attempt and not verdicts):
+        if isinstance(value := row.parsed(name), list):  # on steps, on a list of answers, or else on other samples
+            has_list = any(isinstance(row.parsed(other), list) for other in columns.ANY_ANSWER + columns.SOLUTION)
+            is_wrong = (has_list or (attempt and name == "labels")) and False in map(as_verdict, value)
+        else:
+            is_doubtful = _BELOW_HALF.fullmatch(as_text(value) or "") or (name == "is_correct" and value is None)
+            is_wrong = as_verdict(value) is False or (attempt and is_doubtful)
+        if is_wrong:
             return True
-    return (as_text(row.get("mistake_index")) or "").isdigit()
+    return bool(as_verdict(row.get("is_wrong", "has_error"))) or (as_text(row.get("mistake_index")) or "").isdigit()
 
 
 def _gold_column(row: Row, question: Question, attempt: str | None, is_wrong: bool, data: DataConfig) -> str | None:
     """Logs call a model's answer `answer` too. So where columns disagree, only a gold by its name is taken."""
-    options = [name for name in row.present(columns.RIGHT_CHOICE) if question.choices or name != "label"]
-    letters = [name for name in options if is_letter(as_text(row.get(name)))]
     usual = row.present(columns.GOLD if data.whole_problems else columns.ANSWER)
-    texts = {name: text for name in (*usual, *letters) if (text := as_text(_cell(row, name)))}
-    if not texts:
-        return row.first_filled(tuple(options)) if question.choices else None
+    options = {name: text for name in row.present(columns.RIGHT_CHOICE) if (text := as_text(row.get(name)))}
+    if not (texts := {name: text for name in usual if (text := as_text(_cell(row, name)))}):
+        letters = [name for name, text in options.items() if name != "label" and is_letter(text)]
+        return next(iter(options if question.choices else letters), None)
+    if question.choices:
+        texts |= {name: text for name, text in options.items() if is_letter(text) and as_verdict(text) is None}
     if len(texts) == 1 and not is_wrong:
         return next(iter(texts))
     answers = {name: split_working(text)[0] or "" for name, text in texts.items()}
@@ -92,7 +102,7 @@ def _gold_column(row: Row, question: Question, attempt: str | None, is_wrong: bo
 
 def _cell(row: Row, column: str | None) -> Any:
     """A column's value. A list of samples, unlike one of roots or of steps, counts only if they all agree."""
-    if column is None or not isinstance(items := row.parsed(column), list) or column in columns.ATTEMPT:
+    if column is None or not isinstance(items := row.parsed(column), list):
         return column and row.get(column)
     texts = [as_text(item) or "" for item in items]
     answers = [split_working(text)[0] or "" for text in texts]

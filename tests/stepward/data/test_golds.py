@@ -35,6 +35,9 @@ def read(tmp_path):
         {"answer": 20, "answers": ["20", "twenty"], "target": "20.00"},
         {"answers": [RIGHT, WRONG], "gold": 20},
         {"answers": [20, 20]},
+        {"answer": 20, "prediction": 24, "correct": False},
+        {"answer": 20, "responses": [WRONG, RIGHT], "rewards": [0, 1]},
+        {"answer": 20, "correct": "Y"},
         {"solution": WRONG, "gold": 20},
         {"completion": [{"role": "assistant", "content": WRONG}], "answer": 20},
     ],
@@ -47,9 +50,12 @@ def test_the_gold_is_told_from_an_attempt(read, row):
 @pytest.mark.parametrize(
     "row",
     [
-        *({"completion": WRONG, "label": no} for no in (False, "FALSE", 0, "0", 0.0, -1, "no", "Incorrect")),
+        *({"completion": WRONG, "label": no} for no in (False, "FALSE", 0, "0", 0.0, -1, "N", "Incorrect", "FALSCH")),
         *({"answer": 24, name: 0} for name in ("is_correct", "correct", "label", "reward")),
         {"solution": WRONG, "is_correct": False},
+        {"solution": WRONG, "steps": WRONG.splitlines(), "has_error": True},
+        {"completion": WRONG, "reward": 0.1},
+        {"completion": [RIGHT, WRONG]},
         {"text": WRONG, "answer": 24, "is_correct": None, "gold": None},
         {"steps": WRONG.splitlines(), "labels": [0, None], "answer": 24},
         {"answers": [RIGHT, WRONG], "labels": [1, 0]},
@@ -91,7 +97,7 @@ def test_a_target_in_the_question_is_no_rival_and_roots_are_no_samples(read):
     assert read({"answers": [2, 3]})[0].answer == "2, 3"
 
 
-@pytest.mark.parametrize("code", [CODE, "    return a\n\n    # done", "mix = (a << 2) + (b >> 1)"])
+@pytest.mark.parametrize("code", [CODE, "    return a\n\n    # done", "x = a << 2; y = b >> 1"])
 def test_code_stays_as_it_was_written(read, code):
     assert read({"solution": f"{code}\n"})[0].solution == code
 

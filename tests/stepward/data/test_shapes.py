@@ -114,6 +114,7 @@ LABELLED = [{"label": label, "text": text} for label, text in zip("ABC", PRIMES,
         {"A": 21, "B": 23, "C": 25, "answer": "B) 23"},
         {"A": 21, "B": 23, "C": "", "D": 25, "answer": 23},
         {"option1": 21, "option2": 23, "option3": 25, "answer": "2"},  # WinoGrande
+        {"Option 1": 21, "Option 2": 23, "Option 3": 25, "answer": "Option 2"},
         {"choice_0": 21, "choice_1": 23, "choice_2": 25, "label": 1},
         {"answerA": 21, "answerB": 23, "answerC": 25, "label": "B"},  # Social IQa
         {"opa": 21, "opb": 23, "opc": 25, "cop": 1},  # MedMCQA
