@@ -39,8 +39,8 @@ def load_splits(data: DataConfig) -> Splits:
     more_tests = {source: _read([source], "test", data) for source in data.more_tests}
     for others in more_tests.values():
         train = _without(train, others, "training", "test")
-    has_own_test = data.test is None and data.train not in (*GENERATED, STUDY) and has_split(data.train, "test")
-    if test_source := data.train if has_own_test else data.test:
+    has_test_split = data.test is None and data.train not in (*GENERATED, STUDY) and has_split(data.train, "test")
+    if test_source := data.train if has_test_split else data.test:
         test = _read([test_source], "test", data)
         train = _without(train, test, "training", "test")
     else:

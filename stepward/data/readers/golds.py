@@ -67,7 +67,7 @@ def _is_marked_wrong(row: Row, question: Question, attempt: str | None, by_label
             is_wrong = (has_list or (attempt and name == "labels")) and False in map(as_verdict, value)
         else:
             is_doubtful = _BELOW_HALF.fullmatch(as_text(value) or "") or (name == "is_correct" and value is None)
-            is_wrong = as_verdict(value) is False or (attempt and is_doubtful)
+            is_wrong = as_verdict(value) is False or bool(attempt and is_doubtful)
         if is_wrong:
             return True
     return bool(as_verdict(row.get("is_wrong", "has_error"))) or (as_text(row.get("mistake_index")) or "").isdigit()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from string import ascii_uppercase
+from typing import Any
 
 from stepward.config import DataConfig
 from stepward.data.readers import columns
@@ -59,14 +60,14 @@ def read_question(row: Row, data: DataConfig) -> Question:
 
 def for_other_rows(rows: Sequence[Row], data: DataConfig, flags: Collection[str] = ()) -> DataConfig:
     """A run's settings describe its own data. For other rows, those that fit stay, and those that `flags` name."""
-    base = data.answer_index_base if "data.answer_index_base" in flags else None
-    data = replace(data, whole_problems=True, answer_index_base=base)
+    changes: dict[str, Any] = {"answer_index_base": None}
     for key in ("question_column", "answer_column", "question_template"):
         value = getattr(data, key) or ""
         names = template_columns(value) if key == "question_template" else [value]
-        if f"data.{key}" not in flags and not all(any(row.has(name) for row in rows) for name in names):
-            data = replace(data, **{key: None})  # type: ignore[arg-type]
-    return data
+        changes[key] = getattr(data, key) if all(any(row.has(name) for row in rows) for name in names) else None
+    return replace(
+        data, whole_problems=True, **{key: new for key, new in changes.items() if f"data.{key}" not in flags}
+    )
 
 
 def template_columns(template: str) -> list[str]:

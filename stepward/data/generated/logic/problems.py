@@ -51,7 +51,7 @@ def _draw(hops: int, config: LogicConfig, rng: random.Random) -> Problem:
     path = [*map(_Phrase, nouns[:hops]), _Phrase(asked, False, lacks_it)]
     other_path = [*map(_Phrase, nouns[hops : 2 * hops]), _Phrase(asked, False, not lacks_it)]
 
-    needed, mirrored = ([_rule(kind.word, said, rng) for kind, said in pairwise(own)] for own in (path, other_path))
+    needed, mirrored = ([_rule(kind.word, said, rng) for kind, said in pairwise(way)] for way in (path, other_path))
     rules = [*needed, *mirrored, *_distractors(nouns[: 2 * hops], nouns[2 * hops :], adjectives, rng)]
     facts = [_fact(name, path[0]), _fact(other_name, other_path[0])]
     context = " ".join([*rng.sample(rules, len(rules)), *rng.sample(facts, len(facts))])

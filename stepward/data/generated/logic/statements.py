@@ -82,7 +82,7 @@ def parse_deduction(question: str) -> Deduction | None:
     facts = frozenset(given for given in givens if isinstance(given, Fact))
     rules = frozenset(given for given in givens if isinstance(given, Rule))
     entailed = hops_from(predicates_of(statement.individual, facts), rules)
-    if any(~own in entailed for own in entailed) or not {statement.predicate, ~statement.predicate} & set(entailed):
+    if any(~known in entailed for known in entailed) or not {statement.predicate, ~statement.predicate} & set(entailed):
         return None
     letters = {letter: word == "true" for letter, word in _OPTION.findall(parts["rest"])}
     return Deduction(facts, rules, statement, statement.predicate in entailed, {"true": True, "false": False} | letters)

@@ -73,8 +73,8 @@ def test_surface_cues_are_at_chance_on_ours():
     assert fmean(problem.answer == "A" for problem in PROBLEMS) == pytest.approx(0.5, abs=0.025)
     assert classifier_accuracy(PROBLEMS) == pytest.approx(0.5, abs=0.035)
     for hops in range(1, 6):
-        own = [problem for problem in PROBLEMS if problem.metadata["hops"] == hops]
-        assert fmean(guess_by_frequency(p) == p.answer for p in own) == pytest.approx(0.5, abs=0.055)
+        with_hops = [problem for problem in PROBLEMS if problem.metadata["hops"] == hops]
+        assert fmean(guess_by_frequency(p) == p.answer for p in with_hops) == pytest.approx(0.5, abs=0.055)
 
 
 def test_the_text_settles_the_answer_in_as_many_hops_as_the_metadata_says():
