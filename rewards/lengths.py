@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 
 from rewards.loading import open_trained
 from rewards.models import ORM, PRM
+from stepward.config.reward_models import is_judge
 from stepward.errors import InputError
 from stepward.models.loading import context_length, load_architecture, load_tokenizer
 from stepward.records import Solution
@@ -69,6 +70,8 @@ def _warn(scorer: PRM | ORM, too_long: Sequence[Solution], total: int) -> None:
 def _length_limit(run: Run, kind: str) -> tuple[str, int | None, PreTrainedTokenizerBase | None]:
     """The model's name, the most tokens that it reads, and its tokenizer."""
     settings = getattr(run.config, kind)
+    if is_judge(settings.trained):
+        return kind, None, None
     if settings.trained:
         checkpoint = open_trained(run.config, kind)
         return checkpoint.name, checkpoint.max_length, checkpoint.tokenizer

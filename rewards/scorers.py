@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Protocol
 
+from rewards.scoring_config import DEFAULT_THRESHOLD
 from stepward.config.values import Aggregate
 
 
@@ -29,3 +30,8 @@ _AGGREGATES: dict[Aggregate, Callable[[Sequence[float]], float]] = {
 def aggregate(step_scores: Sequence[float], how: Aggregate = "mean") -> float:
     """A solution's score from those of its steps. No steps score 0."""
     return _AGGREGATES[how](step_scores) if step_scores else 0.0
+
+
+def threshold_of(prm: StepScorer | None) -> float:
+    """The score below which a PRM rejects a step."""
+    return getattr(prm, "threshold", DEFAULT_THRESHOLD)

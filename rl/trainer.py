@@ -47,6 +47,7 @@ from rl.rollouts.registry import ROLLOUTS
 from rl.rollouts.sampler import PolicySampler
 from rl.rollouts.schedule import BatchSchedule
 from stepward.config import FormatConfig, PPOConfig, SamplingConfig
+from stepward.config.checks import refuse_clashes
 from stepward.config.values import Precision
 from stepward.errors import InputError
 from stepward.generation.backends import find_backend
@@ -98,6 +99,7 @@ class PPOTrainer(ResumableTrainer):
     ) -> None:
         if isinstance(model, PeftModel):
             raise InputError("The model already has an adapter. Pass `model.merge_and_unload()` instead.")
+        refuse_clashes(config.reward_clashes(reward.config, reward.step_function is not None))
         verifier = load_verifier(verifier)
         if config.filter_groups:
             require_verdicts(verifier, train_dataset, "ppo.filter_groups")
@@ -169,8 +171,9 @@ class PPOTrainer(ResumableTrainer):
 
         self._clock.begin("learning")
         critic_only, loss_sums = self.schedule.trains_critic_alone(update), []
-        for rows in self.schedule.minibatches(update):
-            loss, sums = self.learn(model, experience.select(rows), rollouts.kl_coef, critic_only)
+        for episodes in self.schedule.minibatches(update):
+            minibatch = experience.select(batch.rows_of(episodes, self.config.num_generations))
+            loss, sums = self.learn(model, minibatch, rollouts.kl_coef, critic_only)
             loss_sums += sums
             yield loss
 
@@ -187,20 +190,32 @@ class PPOTrainer(ResumableTrainer):
 
     def roll_out(self, update: int) -> Batch:
         value_head = self.model.critic if self.model.critic.backbone is None else None
-        context = RolloutContext(self.sampler, self.schedule, update, self.args.process_index, value_head)
+        context = RolloutContext(
+            self.sampler,
+            self.schedule,
+            update,
+            self.args.process_index,
+            value_head,
+            self.reward,
+            self.reward_models.in_use,
+        )
         with self.sampler.synced():
             return ROLLOUTS[self.config.rollout_method](context)
 
     def score(self, batch: Batch, update: int) -> Rollouts:
         """Score the samples, and put the rewards on their tokens."""
-        config, samples = self.config, batch.samples
+        config, samples, progress = self.config, batch.samples, self.schedule.progress(update)
         with self.reward_models.in_use():
-            components = self.reward([s.solution for s in samples], self.schedule.progress(update), self._all_reduce)
-        with timed("predicting", len(samples)), self.gathered_parameters(), self._reference.in_use():
-            predictions = predict(samples, self.model, self.reference, config, self.generator.has_own_weights)
+            components = self.reward([s.solution for s in samples], progress, self._all_reduce, batch.step_scores)
+        with (
+            timed("predicting", config.local_batch_size(self.args.world_size)),
+            self.gathered_parameters(),
+            self._reference.in_use(),
+        ):
+            predictions = predict(batch.rows, self.model, self.reference, config, self.generator.has_own_weights)
         kl_coef, ends = next_kl_coef(self.updates, config), step_ends(samples, self.generator)
         parts = reward_parts(samples, components, ends, config, self.reward.config.length_penalty)
-        parts["kl"] = -(0 if config.has_kl_in_loss else kl_coef) * predictions.kl
+        parts["kl"] = torch.zeros_like(parts["length"]) if config.has_kl_in_loss else -kl_coef * predictions.kl
         return Rollouts(batch, predictions, components, ends, parts, kl_coef)
 
     def learn(
@@ -307,7 +322,9 @@ class PPOTrainer(ResumableTrainer):
 
     def _reviewed(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row with its totals, validation and alarms. One in `ppo.stop_on` ends the run on a checkpoint."""
-        last = next((earlier for earlier in reversed(self.state.log_history) if "update" in earlier), {})
+        last: dict[str, Any] = next(
+            (earlier for earlier in reversed(self.state.log_history) if "update" in earlier), {}
+        )
         row["tokens/total"] = last.get("tokens/total", 0) + row["tokens/generated"]
         row |= self._clock.stop(row["tokens/generated"], last.get("time/total", 0))
         if is_validated := self.control.should_save:

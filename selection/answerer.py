@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from rewards.loading import find_model, load_orm, load_prm
-from rewards.scorers import OutcomeScorer, StepScorer
+from rewards.scorers import OutcomeScorer, StepScorer, threshold_of
 from rewards.search.scored import ScoredSolution
 from selection.calibrated_vote import fit_trust
 from selection.loading import load_generator
 from selection.pool import Pool
 from selection.sampling import ScoringSampler
-from selection.scoring import threshold_of
 from selection.searches import SEARCHES, search
 from selection.strategies import PICKERS, Candidate, pick
 from stepward.config.loading import load_config
@@ -54,7 +53,7 @@ class Answerer:
     @property
     def threshold(self) -> float | None:
         """The PRM doubts a step that scores below this. None if the run has no PRM."""
-        return threshold_of(self._prm)
+        return None if self._prm is None else threshold_of(self._prm)
 
     def solve(self, question: str, strategy: Strategy = "prm") -> ScoredSolution:
         """The solution that the strategy gives at its largest budget. Its steps are scored if the run has a PRM."""

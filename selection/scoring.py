@@ -8,15 +8,9 @@ import numpy as np
 from rewards.lengths import score_what_fits
 from rewards.models import RewardModel
 from rewards.scorers import OutcomeScorer, StepScorer
-from rewards.scoring_config import DEFAULT_THRESHOLD
 from stepward.errors import InputError
 from stepward.records import Solution
 from stepward.runtime.resume_cache import resume_cached_scores
-
-
-def threshold_of(prm: StepScorer | None) -> float | None:
-    """The score below which a PRM doubts a step."""
-    return None if prm is None else getattr(prm, "threshold", DEFAULT_THRESHOLD)
 
 
 def score_solutions(

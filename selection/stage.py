@@ -10,6 +10,7 @@ from rewards.labellers.exact import ExactLabeller
 from rewards.labellers.teacher import check_teacher, has_teacher, teacher_verdicts
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
+from rewards.scorers import threshold_of
 from selection.calibrated_vote import fit_trust
 from selection.cases import KINDS, find_cases
 from selection.choice import choose, validation_round
@@ -17,7 +18,6 @@ from selection.comparison import Comparison
 from selection.loading import check_generator, load_generator
 from selection.pool import budgets
 from selection.sampling import ScoringSampler
-from selection.scoring import threshold_of
 from selection.trials import Trial, judged, run_trials
 from stepward.config.selection import SelectConfig
 from stepward.errors import InputError
@@ -119,7 +119,7 @@ def _answer(run: Run, generator: str | None, desc: str) -> tuple[dict[str, list[
             message = "%s: left out %d problems that have no gold answer; a teacher could judge them."
             logger.warning(message, title, unjudged)
         answered[config.split] = run_trials(replace(sampler, desc=title), problems, config)
-    return answered, threshold_of(prm)
+    return answered, None if prm is None else threshold_of(prm)
 
 
 def _write_solutions(run: Run, trials: Sequence[Trial], name: str) -> None:

@@ -52,7 +52,7 @@ def stages_for(config: Config, target: str) -> list[str]:
     require_stage(config, target)
     table = stages(config)
     names = with_needs(table, [target])
-    is_measured = target == "ppo" and set(config.reward.reward_models()) & set(config.evaluate.models)
+    is_measured = target == "ppo" and set(config.reward.reward_models()) & set(_evaluated(config))
     if target == "evaluate" or is_measured:
         unread = unread_by_evaluate(config, [name for name in names if name != "label"])
         needs = with_needs(table, set(table["evaluate"].needs) - unread)
@@ -76,7 +76,7 @@ def unread_by_evaluate(config: Config, at_hand: Collection[str]) -> frozenset[st
     """The needs that `evaluate` does without if they are not at hand. It takes one model, and one set of labels."""
     needs = frozenset(stages(config)["evaluate"].needs)
     absent, trained = needs - set(at_hand), needs - {"label"}
-    if trained <= absent and not _named(config, config.evaluate.models):
+    if trained <= absent and not _named(config, _evaluated(config)):
         return frozenset()
     return absent if trained <= absent and config.evaluate.files else absent - {"label"}
 
@@ -168,7 +168,7 @@ def _reward_model(config: Config, kind: str, learns: str) -> Stage:
         kind,
         (kind, "seed", "precision", *_HOLDOUT, *(() if names_its_start else _GENERATOR)),
         ("label", *(() if names_its_start else ("warmup",))),
-        skipped=section.trained and f"{kind}.trained names a finished model. Remove that setting.",
+        skipped=section.trained and f"{kind}.trained names a finished one. Remove that setting.",
     )
 
 
@@ -178,8 +178,8 @@ def _evaluate(config: Config) -> Stage:
         "Measure the reward models on held-out labels",
         "rewards.evaluation.stage:evaluate",
         None,
-        ("evaluate", "seed", "precision", *_HOLDOUT, *_named(config, config.evaluate.models)),
-        ("label", *(f"train-{kind}" for kind in config.evaluate.models)),
+        ("evaluate", "seed", "precision", *_HOLDOUT, *_named(config, _evaluated(config))),
+        ("label", *(f"train-{kind}" for kind in _evaluated(config))),
         check="rewards.evaluation.stage:check",
         extras=("evaluation.json",),
     )
@@ -224,4 +224,9 @@ def ppo_start(config: Config) -> Stage:
 
 def _named(config: Config, kinds: Iterable[str]) -> tuple[str, ...]:
     """The sections of those reward models that no stage trains."""
-    return tuple(kind for kind in kinds if getattr(config, kind).trained)
+    named = tuple(kind for kind in kinds if getattr(config, kind).trained)
+    return (*named, "label.reject_detours") if "prm" in named and config.prm.trained == "exact" else named
+
+
+def _evaluated(config: Config) -> list[str]:
+    return config.networks(config.evaluate.models)

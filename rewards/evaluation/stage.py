@@ -1,12 +1,13 @@
 """The `evaluate` stage. It only measures: each model keeps the threshold and the calibration that it came with."""
 
 import gc
-from typing import Any
+from typing import Any, cast
 
 from rewards.evaluation.evaluator import Evaluation, Evaluator
 from rewards.evaluation.probe import DonorStep, read_foreign_steps
 from rewards.label_splits import Labelled, fingerprints, read_split_labels
 from rewards.loading import check_trained, load_orm, load_prm
+from rewards.models import PRM
 from stepward.data.readers import read_labels
 from stepward.run import Run
 from stepward.runtime.devices import distributed_state
@@ -24,8 +25,8 @@ def evaluate(run: Run) -> dict[str, Any]:
     learned, held_out = read_split_labels(run) if has_labels else ([], [])
     results: dict[str, Any] = {}
     curves = {}
-    for kind in (kind for kind in run.config.evaluate.models if f"train-{kind}" not in run.unread):
-        model = load_prm(run) if kind == "prm" else load_orm(run)
+    for kind in (kind for kind in run.config.networks(run.config.evaluate.models) if f"train-{kind}" not in run.unread):
+        model = cast(PRM, load_prm(run)) if kind == "prm" else load_orm(run)
         # The run's own labels stand in for the list of problems that a model of format 1 lacks.
         seen = model.seen if getattr(run.config, kind).trained else model.seen or fingerprints(learned)
         evaluator = Evaluator(model, seen, foreign, run.config.evaluate.probe_limit, run.seed("evaluate"))

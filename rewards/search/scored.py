@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rewards.scorers import aggregate
 from stepward.config.values import Aggregate
 from stepward.records import Solution
+
+if TYPE_CHECKING:  # picking among scored solutions needs no torch
+    from stepward.generation.generator import Sample
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class ScoredSolution:
     paused: bool = False  # a prefix, which a search may continue
     usage: Usage = field(default_factory=Usage)
     tree: tuple[TreeNode, ...] = field(default=(), repr=False)  # of the search that found it, for `mcts` and `dvts`
+    response: "Sample | None" = field(default=None, repr=False)  # with its tokens, where PPO drives the search
 
     def with_cost_of(self, samples: Sequence["ScoredSolution"]) -> Self:
         """The same solution, charged with all that was sampled to find it."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rewards.scorers import aggregate
 from rewards.search.scored import ScoredSolution, TreeNode
 from stepward.config.values import Aggregate
+from stepward.models.engine.packing import Tokens
 
 
 @dataclass(eq=False)
@@ -20,11 +21,16 @@ class Node:
     visits: int = 0  # samples of this step and of all below it
     total: float = 0.0  # of those samples' scores
     expansions: int = 0  # next steps that were sampled, equal ones too
-    children: dict[tuple[tuple[str, ...], bool], "Node"] = field(default_factory=dict)
+    children: dict[tuple[tuple[str, ...], bool, Tokens], "Node"] = field(default_factory=dict)
 
     @property
     def value(self) -> float:
         return self.total / self.visits
+
+    @property
+    def draws(self) -> int:
+        """How often this very step was sampled."""
+        return self.visits - sum(child.visits for child in self.children.values())
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -40,9 +46,8 @@ class Node:
         is_dead_end = not sample.paused and sample.solution.answer is None
         score = 0.0 if is_dead_end else aggregate(scores, how)
         step_score = 0.0 if is_dead_end else min(scores[len(self.steps) :], default=1.0)
-        child = self.children.setdefault(
-            (sample.solution.steps, sample.paused), Node(sample, self, self.depth + 1, score, step_score)
-        )
+        key = sample.solution.steps, sample.paused, sample.response.completion.tokens if sample.response else ()
+        child = self.children.setdefault(key, Node(sample, self, self.depth + 1, score, step_score))
         self.expansions += 1
         for node in child.ancestry():
             node.visits += 1
@@ -80,9 +85,13 @@ def tree_of(samples: Iterable[ScoredSolution], how: Aggregate) -> Node:
 
 def flattened(root: Node, chosen: ScoredSolution) -> tuple[TreeNode, ...]:
     """The tree as it is stored and drawn, with the path to the chosen solution marked."""
-    nodes = list(root.descendants())
-    path = set(next(node for node in nodes if node.is_finished and node.steps == chosen.solution.steps).ancestry())
-    return tuple(_row(node, node in path) for node in nodes)
+    leaves = (node for node in root.descendants() if node.is_finished and node.steps == chosen.solution.steps)
+    return flattened_to(root, next(leaves))
+
+
+def flattened_to(root: Node, leaf: Node) -> tuple[TreeNode, ...]:
+    path = set(leaf.ancestry())
+    return tuple(_row(node, node in path) for node in root.descendants())
 
 
 def _row(node: Node, is_chosen: bool) -> TreeNode:

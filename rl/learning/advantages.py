@@ -1,4 +1,4 @@
-"""The advantage estimators, by their name in `ppo.advantages`.
+"""The advantage estimators, by their name in `PPOConfig.estimator`.
 
 Position t is the choice of response token t, and its value is the one before that choice.
 """
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from rl.learning.experience import Experience, Rollouts
+from rl.learning.tree_credit import step_advantages
 from rl.masked import AllReduce, masked_variance, no_reduce, whiten, without_rounding
 from rl.reward.token_rewards import prefix_numbers, token_steps
 from stepward.config import PPOConfig
@@ -20,7 +21,7 @@ _EPSILON = 1e-4  # TRL's
 
 
 def compute_advantages(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> Experience:
-    advantages, returns = ESTIMATORS[config.advantages](rollouts, config, all_reduce)
+    advantages, returns = ESTIMATORS[config.estimator](rollouts, config, all_reduce)
     old = rollouts.predictions
     predicted = old.is_response, old.logprobs, old.reference_logprobs, old.values
     return Experience(rollouts.episodes, *predicted, advantages, returns, old.importance_weights)
@@ -138,9 +139,24 @@ def _whitened_step_credit(rollouts: Rollouts, config: PPOConfig, all_reduce: All
     return whiten(advantages.where(is_response, 0), is_response, all_reduce), returns
 
 
+def tree_advantages(rollouts: Rollouts, config: PPOConfig) -> Tensor:
+    """For each node of the batch's forest. -> [N]."""
+    assert rollouts.batch.forest is not None
+    path_rewards = {name: part.sum(1) for name, part in rollouts.parts.items() if name != "prm"}
+    return step_advantages(rollouts.batch.forest, path_rewards, rollouts.components.weights, config.tree.baseline)
+
+
+def _siblings(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
+    """They are not whitened: their scale says how rare a success was, and a tree has no returns."""
+    assert rollouts.batch.forest is not None
+    advantages = rollouts.batch.forest.on_tokens(tree_advantages(rollouts, config))
+    return advantages, torch.zeros_like(advantages)
+
+
 ESTIMATORS: dict[str, Estimator] = {
     "gae": _whitened_gae,
     "group": _whitened_leave_one_out,
     "grpo": _grpo,
     "step": _whitened_step_credit,
+    "siblings": _siblings,
 }

@@ -5,7 +5,7 @@ These tensors are small, and stay on the CPU, where a loop over positions is qui
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import torch
 from torch import Tensor
@@ -40,7 +40,7 @@ class Rollouts:
     """An update's responses with their rewards. The responses to one problem are neighbours."""
 
     batch: Batch
-    predictions: Predictions
+    predictions: Predictions  # for the batch's rows, where all that follows is for its samples
     components: RewardComponents  # by step and by response
     ends: Tensor  # [B, S] each step's last token
     parts: dict[str, Tensor]  # the components on tokens, with the penalties and the KL term. [B, T] each
@@ -52,7 +52,7 @@ class Rollouts:
 
     @property
     def episodes(self) -> tuple[Episode, ...]:
-        return episodes_of(self.batch.samples)
+        return episodes_of(self.batch.rows)
 
     @property
     def rewards(self) -> Tensor:
@@ -78,7 +78,20 @@ class Experience:
         return Experience(tuple(self.episodes[row] for row in rows), **tensors)
 
     def passes(self, config: PPOConfig) -> Iterator["Experience"]:
-        return map(self.select, _passes(self.episodes, config))
+        """Most of a tree's tokens earn exactly nothing, and without a KL term need no pass."""
+        needed = self._without_idle_ends() if config.rollouts == "tree" and not config.kl_coef else self
+        return map(needed.select, _passes(needed.episodes, config))
+
+    def _without_idle_ends(self) -> "Experience":
+        """Each row up to its last token with an advantage. One token stays in any case, so that there is a pass."""
+        is_needed = self.advantages.ne(0).flip(1).cumsum(1).flip(1) > 0
+        is_needed[0, 0] |= ~is_needed.any()
+        lengths = is_needed.sum(1).tolist()
+        episodes = tuple(
+            Episode(e.prompt, e.response[:length]) for e, length in zip(self.episodes, lengths, strict=True)
+        )
+        cut = replace(self, episodes=episodes, is_response=is_needed)
+        return cut.select([row for row, length in enumerate(lengths) if length])
 
 
 def episodes_of(samples: Sequence[Sample]) -> tuple[Episode, ...]:
@@ -142,7 +155,8 @@ def predict(
 
 def _passes(episodes: Sequence[Episode], config: PPOConfig) -> list[list[int]]:
     sequences = [episode.inputs for episode in episodes]
-    return token_batches(sequences, config.max_tokens_per_pass, config.per_device_train_batch_size)
+    max_rows = None if config.rollouts == "tree" else config.per_device_train_batch_size  # a tree has many short rows
+    return token_batches(sequences, config.max_tokens_per_pass, max_rows)
 
 
 def token_kl(logprobs: Tensor, reference_logprobs: Tensor, is_response: Tensor, estimator: str) -> Tensor:

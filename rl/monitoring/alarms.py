@@ -28,10 +28,13 @@ REMEDIES = {
     "reward.orm_weight, or add reward.checker_weight.",
     "valid_proofs_fall": "The reward pays for answers that the steps do not prove. Raise label.early_answer, or "
     "lower ppo.learning_rate.",
-    "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response.",
+    "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response. A "
+    "tree's search that dies has no answer either.",
     "kl_runaway": "Raise ppo.kl_coef, set ppo.kl_target, or lower ppo.learning_rate.",
     "entropy_collapse": "The generator has stopped exploring. Lower ppo.learning_rate, or raise ppo.kl_coef or "
     "ppo.temperature.",
+    "exploration_ends": "Equal siblings teach nothing. Raise ppo.temperature or ppo.num_generations, or lower "
+    "ppo.learning_rate.",
     "bare_answer_pays": "PPO may learn to skip the steps. Raise label.bare_answers or reward.orm_weight.",
 }
 
@@ -82,6 +85,7 @@ def triggered_alarms(rows: Sequence[Mapping[str, Any]], config: PPOConfig) -> li
         *_responses(start, now),
         *_long_problems(start, rows[-1]),
         *_policy(start, now, config),
+        *_trees(start, now),
     ]
     return [alarm(name, rows[-1]["update"], evidence) for name, evidence in signs]
 
@@ -160,6 +164,12 @@ def _policy(start: Means, now: Means, config: PPOConfig) -> Iterator[tuple[str, 
     was, entropy = start["policy/entropy"], now["policy/entropy"]
     if entropy < was / 20 and now.get("accuracy", 0) < 0.9:  # one that is sure and right has nothing left to find
         yield "entropy_collapse", f"the entropy of a token fell from {was:.3g} to {entropy:.3g}"
+
+
+def _trees(start: Means, now: Means) -> Iterator[tuple[str, str]]:
+    was, branching = start.get("tree/branching", 0), now.get("tree/branching", 0)
+    if branching < was / 4 and now.get("accuracy", 1 - now["tree/died"]) < 0.9:
+        yield "exploration_ends", f"the share of draws whose steps differ fell from {was:.0%} to {branching:.0%}"
 
 
 def _means(rows: Sequence[Mapping[str, Any]]) -> Means:

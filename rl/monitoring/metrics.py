@@ -27,6 +27,11 @@ def policy_metrics(samples: Sequence[Sample], all_reduce: AllReduce = no_reduce)
         # The mean surprise of sampled tokens estimates the entropy without bias, and needs no more logits.
         "policy/entropy": [-logprob for sample in samples for logprob in sample.completion.logprobs],
     }
+    return means_over_processes(values, all_reduce)
+
+
+def means_over_processes(values: Mapping[str, Sequence[float]], all_reduce: AllReduce) -> dict[str, float]:
+    """A name for which no process has a value is left out."""
     totals = all_reduce(torch.tensor([[float(sum(column)), len(column)] for column in values.values()])).tolist()
     return {name: total / count for name, (total, count) in zip(values, totals, strict=True) if count}
 
@@ -41,15 +46,16 @@ def rollout_metrics(rollouts: Rollouts, experience: Experience, all_reduce: AllR
         mask = torch.ones_like(values) if mask is None else torch.as_tensor(mask)
         return masked_mean(values, mask.bool(), all_reduce)
 
+    length = mean([sample.cost for sample in rollouts.batch.samples])
     metrics = {
         "reward/earned": mean(components.total),
         **{f"reward/{name}": mean(part.sum(1)) for name, part in parts.items()},
         "response/step_score": mean(components.step_scores, components.is_step),
         "response/orm_score": mean(components.outcome_scores),
-        "response/tokens": mean(is_response.sum(1)),
+        "response/tokens": length,
         "response/truncated": mean([solution.truncated for solution in solutions]),
-        "response/too_long": mean([False] * len(solutions) if components.too_long is None else components.too_long),
-        "policy/kl": mean(predictions.kl.sum(1)),
+        "response/too_long": mean(components.too_long),
+        "policy/kl": mean(predictions.kl, is_response) * length,
         "policy/sampler_gap": mean(predictions.sampler_gap.abs(), is_response),
         "value/explained_variance": explained_variance(experience.values, experience.returns, is_response, all_reduce),
     }

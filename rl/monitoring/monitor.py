@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rewards.labellers.exact import ExactLabeller
+from rl.learning.advantages import tree_advantages
 from rl.learning.experience import Experience, Rollouts
 from rl.masked import AllReduce
 from rl.monitoring.credit_check import credit_metrics
@@ -20,6 +21,7 @@ from rl.monitoring.metrics import (
     sample_rows,
     token_credit,
 )
+from rl.monitoring.tree_metrics import shown_tree, tree_metrics
 from rl.monitoring.validation import proof_metrics, validation_metrics
 from rl.rollouts.sampler import PolicySampler
 from rl.rollouts.schedule import BatchSchedule
@@ -47,7 +49,8 @@ class TrainingMonitor:
     def measure_start(self) -> dict[str, float]:
         """The starting policy on the validation problems, and on those of the alarms' first window."""
         metrics: dict[str, float] = start_cached(("validation", self.validation_problems), self.validate)
-        if problems := self.schedule.first_window():
+        # A tree's paths are not like independent samples, so there the first window itself stands for the start.
+        if self.schedule.config.rollouts != "tree" and (problems := self.schedule.first_window()):
             metrics |= policy_metrics(self.sampler.solve(problems, self.schedule.config.num_generations))
         names = {name: f"start/{name}" for name in metrics} | {"validation/accuracy": "validation/start"}
         return {names[name]: value for name, value in metrics.items()}
@@ -60,7 +63,10 @@ class TrainingMonitor:
         row: dict[str, Any] = {"update": update + 1, "episode": (update + 1) * self.schedule.batch_size}
         row |= policy_metrics(measured, all_reduce) | rollout_metrics(rollouts, experience, all_reduce)
         row |= proof_metrics([sample.solution for sample in measured], self.exact, all_reduce)
-        row |= credit_metrics(rollouts, experience, self.exact, config.num_generations, all_reduce)
+        if forest := rollouts.batch.forest:
+            row |= tree_metrics(forest, self.exact, all_reduce)
+        else:
+            row |= credit_metrics(rollouts, experience, self.exact, config.num_generations, all_reduce)
         row |= loss_metrics(loss_sums, all_reduce)
         row["tokens/generated"] = int(all_reduce(torch.tensor(rollouts.batch.generated_tokens)))
         if self.sampler.generator.has_own_weights:
@@ -69,6 +75,9 @@ class TrainingMonitor:
             row["response/sampled"] = int(all_reduce(torch.tensor(len(measured))))
         if self.schedule.shows_samples(update) and distributed_state().is_main_process:
             row["samples"] = sample_rows(rollouts)
-            credit = token_credit(rollouts, experience, self.sampler.generator.decode)
-            write_json(self.folder / "credit.json", credit | {"update": update + 1})
+            if forest:
+                name, shown = "tree.json", shown_tree(forest, tree_advantages(rollouts, config))
+            else:
+                name, shown = "credit.json", token_credit(rollouts, experience, self.sampler.generator.decode)
+            write_json(self.folder / name, shown | {"update": update + 1})
         return row

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from itertools import compress
 from statistics import fmean
 
-import torch
-
 from rewards.labellers.exact import ExactLabeller
 from rl.masked import AllReduce, no_reduce
+from rl.monitoring.metrics import means_over_processes
 from stepward.records import Problem, Solution
 
 
@@ -34,9 +33,7 @@ def proof_metrics(
     solutions: Sequence[Solution], exact: ExactLabeller, all_reduce: AllReduce = no_reduce
 ) -> dict[str, float]:
     """The share of valid proofs over all processes, where there is an exact labeller."""
-    proofs = proof_verdicts(solutions, exact)
-    valid, count = all_reduce(torch.tensor([float(sum(proofs)), len(proofs)])).tolist()
-    return {"valid_proofs": valid / count} if count else {}
+    return means_over_processes({"valid_proofs": proof_verdicts(solutions, exact)}, all_reduce)
 
 
 def problem_lengths(problems: Sequence[Problem]) -> list[int]:

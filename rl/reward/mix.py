@@ -33,7 +33,8 @@ class RewardComponents:
     outcome_scores: Tensor  # [B] the ORM's probabilities, or zeros without an ORM
     by_step: dict[str, Tensor]  # [B, S] each
     at_end: dict[str, Tensor]  # [B] each
-    too_long: Tensor | None = None  # [B] for the PRM or the ORM, which then gives its lowest reward
+    weights: dict[str, float]  # of "prm", "orm" and "checker", at this point of their schedules
+    too_long: Tensor  # [B] for the PRM or the ORM, which then gives its lowest reward
 
     @property
     def total(self) -> Tensor:
@@ -65,19 +66,25 @@ class Reward:
         return bool(self.config.prm_weight) or self.step_function is not None
 
     def __call__(
-        self, solutions: Sequence[Solution], progress: float = 0, all_reduce: AllReduce = no_reduce
+        self,
+        solutions: Sequence[Solution],
+        progress: float = 0,
+        all_reduce: AllReduce = no_reduce,
+        step_scores: Sequence[Sequence[float]] | None = None,
     ) -> RewardComponents:
-        """`progress` is how far the run has come, from 0 to 1."""
-        scores, is_step, too_long_for_prm = self._step_scores(solutions)
+        """`progress` is how far the run has come, from 0 to 1. A search that has asked the PRM gives `step_scores`."""
+        scores, is_step, too_long_for_prm = self._step_scores(solutions, step_scores)
         outcomes, too_long_for_orm = self._outcome_scores(solutions)
         verified = torch.tensor([float(s.is_correct or s.partial_credit) * self._has_outcome(s) for s in solutions])
         gave_up = torch.tensor([s.answer is None and not (s.truncated or s.is_correct) for s in solutions])
 
+        weights = {
+            kind: scheduled(getattr(self.config, f"{kind}_weight"), getattr(self.config, f"{kind}_schedule"), progress)
+            for kind in ("prm", "orm", "checker")
+        }
+
         def weighted(kind: str, part: Tensor) -> Tensor:
-            weight, factors = getattr(self.config, f"{kind}_weight"), getattr(self.config, f"{kind}_schedule")
-            return scheduled(weight, factors, progress) * (
-                unit_std(part, all_reduce) if self.config.normalize else part
-            )
+            return weights[kind] * (unit_std(part, all_reduce) if self.config.normalize else part)
 
         numbers = {solution.question: number for number, solution in enumerate(solutions)}
         problems = torch.tensor([numbers[solution.question] for solution in solutions])
@@ -96,13 +103,17 @@ class Reward:
             if any(isinstance(end, Sequence) for end in ends):
                 raise InputError("reward.outcome_function must give one number for a solution, and gave several.")
             at_end["outcome_function"] = _finite(_numbers(ends), "outcome_function")
-        return RewardComponents(scores, is_step, outcomes, by_step, at_end, too_long_for_prm | too_long_for_orm)
+        return RewardComponents(
+            scores, is_step, outcomes, by_step, at_end, weights, too_long_for_prm | too_long_for_orm
+        )
 
-    def _step_scores(self, solutions: Sequence[Solution]) -> tuple[Tensor, Tensor, Tensor]:
+    def _step_scores(
+        self, solutions: Sequence[Solution], known: Sequence[Sequence[float]] | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The scores, which are steps, and which solutions are too long and so score 0. -> [B, S] twice, [B]."""
         rows, too_long = [[0.0] * len(solution.steps) for solution in solutions], [False] * len(solutions)
         if self.prm is not None and self.config.prm_weight:
-            rows, too_long = score_what_fits(self.prm, solutions)
+            rows, too_long = (list(map(list, known)), too_long) if known else score_what_fits(self.prm, solutions)
         return *_by_step(rows, solutions, "The PRM"), torch.tensor(too_long)
 
     def _shaped(self, steps: StepScores, too_long: Tensor) -> Tensor:

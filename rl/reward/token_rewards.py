@@ -15,14 +15,16 @@ from stepward.steps import split_steps, step_end_tokens
 
 
 def step_ends(samples: Sequence[Sample], generator: PolicyBackend) -> Tensor:
-    """The index of each step's last token. A response with no steps has one, its last token. -> [B, S]."""
-    rows = []
-    for sample in samples:
-        steps, tokens = split_steps(sample.solution.text, generator.prompt_format), sample.completion.tokens
-        unsampled = len(sample.solution.text) - len(generator.decode(tokens))  # a <think> that the template wrote
-        steps = tuple(replace(step, end=step.end - unsampled) for step in steps)
-        rows.append(torch.tensor(step_end_tokens(steps, tokens, generator.decode) or [len(tokens) - 1]))
-    return pad_sequence(rows, batch_first=True)
+    """`step_end_indices` of each sample. -> [B, S]."""
+    return pad_sequence([torch.tensor(step_end_indices(sample, generator)) for sample in samples], batch_first=True)
+
+
+def step_end_indices(sample: Sample, generator: PolicyBackend) -> tuple[int, ...]:
+    """The index of each step's last token. A response with no steps has one, its last token."""
+    steps, tokens = split_steps(sample.solution.text, generator.prompt_format), sample.completion.tokens
+    unsampled = len(sample.solution.text) - len(generator.decode(tokens))  # a <think> that the template wrote
+    steps = tuple(replace(step, end=step.end - unsampled) for step in steps)
+    return step_end_tokens(steps, tokens, generator.decode) or (len(tokens) - 1,)
 
 
 def token_steps(ends: Tensor, is_step: Tensor, n_tokens: int) -> Tensor:
@@ -45,7 +47,7 @@ def reward_parts(
     lengths = torch.tensor([len(sample.completion.tokens) for sample in samples])
     n_tokens = int(lengths.max())
     is_response = torch.arange(n_tokens) < lengths[:, None]
-    is_cut = torch.tensor([float(not sample.completion.finished) for sample in samples])
+    is_cut = torch.tensor([float(not (sample.completion.finished or sample.paused)) for sample in samples])
     by_step = components.by_step
     at_end = components.at_end | {"missing_eos": -(config.missing_eos_penalty or 0) * is_cut}
     parts = {

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from rl.rollouts.batch import Batch, RolloutContext
 from rl.rollouts.filtered import filter_groups
+from rl.rollouts.tree import tree_rollouts
 
 
 def _independent(context: RolloutContext) -> Batch:
@@ -17,4 +18,8 @@ def _filtered(context: RolloutContext) -> Batch:
     return Batch(*filter_groups(map(context.sample, range(config.max_num_gen_batches)), config.num_generations))
 
 
-ROLLOUTS: dict[str, Callable[[RolloutContext], Batch]] = {"independent": _independent, "filtered": _filtered}
+ROLLOUTS: dict[str, Callable[[RolloutContext], Batch]] = {
+    "independent": _independent,
+    "filtered": _filtered,
+    "tree": tree_rollouts,
+}

@@ -59,7 +59,7 @@ class BatchSchedule:
         return [problem for batch in batches for problem in batch] if len(updates) <= self.updates else []
 
     def minibatches(self, update: int) -> Iterator[list[int]]:
-        """The rows of each optimiser step. Responses to one problem stay together, and so share its prompt."""
+        """The episodes of each optimiser step. Responses to one problem stay together, and so share its prompt."""
         size = self.config.num_generations
         for epoch in range(self.config.num_ppo_epochs):
             rows = self._shuffled(self._groups, "minibatches", update, epoch)[:, None] * size + np.arange(size)

@@ -31,6 +31,16 @@ class _Sample:
     text: str
     steps: list[str]
 
+    @property
+    def problem(self) -> Problem:
+        """For a function in the PRM's place. A row's `answer` is the sample's own, so only `gold` is the problem's."""
+        return Problem(
+            str(self.fields.get("problem_id", "")),
+            self.question,
+            as_text(self.fields.get("gold")),
+            metadata=self.fields,
+        )
+
 
 def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | None, strategy: str | None) -> None:
     """The scores of a model that is neither named nor in the run, or that the strategy does not read, are null."""
@@ -86,7 +96,7 @@ def _add_scores(
 ) -> None:
     """By the models of these `kinds`, or with None by all that there are."""
     from rewards.loading import find_model, named_prm
-    from rewards.models import ORM
+    from rewards.models import ORM, PRM
 
     models = {kind: named[kind] or find_model(config, folder, kind) for kind in kinds or named}
     if not any(models.values()):
@@ -94,7 +104,9 @@ def _add_scores(
         raise InputError(f"{folder} has no {missing}. Name a trained run with --run_dir, or {flags}.")
     texts = [sample.question for sample in samples], [sample.steps for sample in samples]
     if prm := models.get("prm"):
-        for sample, scores in zip(samples, named_prm(prm, config).score(*texts, "score: prm"), strict=True):
+        scorer = named_prm(prm, config, (sample.problem for sample in samples))
+        step_scores = scorer.score(*texts, "score: prm") if isinstance(scorer, PRM) else scorer.score(*texts)
+        for sample, scores in zip(samples, step_scores, strict=True):
             sample.fields.update(step_scores=scores, prm_score=aggregate(scores, config.select.aggregate))
     if orm := models.get("orm"):
         for sample, outcome in zip(samples, ORM.load(orm, config.precision).score(*texts, "score: orm"), strict=True):

@@ -11,7 +11,7 @@ from stepward.errors import InputError
 
 def check_config(config: Config) -> None:
     check_section(config)
-    _refuse(_clashes(config))
+    refuse_clashes(_clashes(config))
 
 
 def check_section(section: Any, prefix: str = "") -> None:
@@ -24,10 +24,10 @@ def check_section(section: Any, prefix: str = "") -> None:
                 if not all(map(allowed.holds, value if isinstance(value, list) else [value])):
                     raise InputError(f"{key} is {value}. Set it to a number that is {allowed.words}.")
     if hasattr(section, "clashes"):
-        _refuse(section.clashes())
+        refuse_clashes(section.clashes())
 
 
-def _refuse(clashes: Iterator[tuple[bool, str]]) -> None:
+def refuse_clashes(clashes: Iterator[tuple[bool, str]]) -> None:
     for is_wrong, message in clashes:
         if is_wrong:
             raise InputError(message)
@@ -65,6 +65,7 @@ def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
             f"{name}.max_length is {limit}, but a response alone may have {longest} tokens, and is never scored in "
             "part. Raise it to hold a question too, or lower sampling.response_length and ppo.response_length.",
         )
+    yield from config.ppo.reward_clashes(reward, reward.step_function is not None)
     yield not config.format.step_separator, 'format.step_separator is empty. Use "\\n" for a step a line.'
     yield (
         reward.prm_weight == reward.orm_weight == reward.checker_weight == 0

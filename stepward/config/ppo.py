@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from stepward.config.values import Count, NonNegative, Positive, Probability, Schedule, Whole, incidental
+from stepward.config.values import Count, NonNegative, Positive, Probability, Schedule, Whole, incidental, new_default
 
 Shaping = Literal["raw", "mean", "clip", "delta", "clip_delta", "progress", "min", "first_error"]
 EstimatorWithCritic = Literal["gae"]
@@ -22,6 +22,7 @@ AlarmName = Literal[
     "answers_vanish",
     "kl_runaway",
     "entropy_collapse",
+    "exploration_ends",
     "bare_answer_pays",
 ]
 
@@ -47,7 +48,7 @@ class RewardConfig:
     shaping: Shaping = "clip"
     """How step scores become rewards. "raw" pays for every step; "clip" only charges for doubtful ones."""
     clip_threshold: Probability | None = None
-    """The score below which "clip" charges. Default: the mean step score among samples of the problem."""
+    """The score below which "clip" charges, or a tree rejects a step. Default: the problem's mean, or the PRM's own."""
     progress_start: Probability = 0.5
     """The score before the first step, from which "progress" counts."""
     min_temperature: Positive = 0.1
@@ -73,6 +74,20 @@ class RewardConfig:
 
 
 @dataclass
+class TreeConfig:
+    """Tree rollouts. Each draw has ppo.num_generations sibling steps."""
+
+    attempts: Count = 3
+    """Most draws after one prefix. If no step of them passes, the search goes back to an earlier step that did."""
+    max_tokens: Count | None = None
+    """Generated tokens at which a search ends. Default: twice those of num_generations responses of full length."""
+    baseline: Probability = 0.5
+    """The share of its siblings' mean that is taken from a step's credit. At 0, passed steps are only imitated."""
+    cache_tokens: Whole = incidental(32_768)
+    """Tokens whose KV cache the policy and the PRM each keep between the draws of an update."""
+
+
+@dataclass
 class PPOConfig:
     """PPO, with the field names of TRL's PPOConfig and of TrainingArguments where they mean the same."""
 
@@ -89,7 +104,10 @@ class PPOConfig:
     max_tokens_per_pass: Count = incidental(2048)
     """Most tokens in a forward pass, shared beginnings counted once. Changes memory, not the result."""
     num_generations: Count = 4
-    """Responses to each problem of an update."""
+    """Responses to each problem of an update. A tree draws so many steps at once, and counts as so many episodes."""
+    rollouts: Literal["independent", "tree"] = "independent"
+    """Sample whole responses, or grow a tree that goes on only from the steps which the PRM passes."""
+    tree: TreeConfig = field(default_factory=TreeConfig)
     num_ppo_epochs: Count = 2
     """Passes over an update's responses."""
     num_mini_batches: Count = 2
@@ -110,8 +128,8 @@ class PPOConfig:
     """Weight decay of the policy."""
     max_grad_norm: NonNegative = 1.0
     """Gradients are scaled down to this norm; 0 leaves them alone."""
-    advantages: Literal[EstimatorWithCritic, EstimatorWithoutCritic] = "gae"
-    """The estimator: GAE, or with no critic "group" (RLOO), "grpo", or "step", which credits each step alone."""
+    advantages: Literal["auto", EstimatorWithCritic, EstimatorWithoutCritic] = new_default("auto", before="gae")
+    """The estimator: "gae", or with no critic "group" (RLOO), "grpo" or "step". "auto" is GAE, or a tree's own."""
     scale_rewards: Literal["auto", "group", "batch", "none"] = "auto"
     """Whose standard deviation divides GRPO's advantages. "auto" is "none" with step rewards, and else "group"."""
     loss_type: Literal["dapo", "grpo", "dr_grpo"] = "dapo"
@@ -173,16 +191,22 @@ class PPOConfig:
 
     @property
     def rollout_method(self) -> str:
-        return "filtered" if self.filter_groups else "independent"
+        return "filtered" if self.filter_groups else self.rollouts
+
+    @property
+    def estimator(self) -> str:
+        return (
+            {"independent": "gae", "tree": "siblings"}[self.rollouts] if self.advantages == "auto" else self.advantages
+        )
 
     @property
     def has_critic(self) -> bool:
-        return self.advantages in get_args(EstimatorWithCritic)
+        return self.estimator in get_args(EstimatorWithCritic)
 
     @property
     def has_kl_in_loss(self) -> bool:
-        """GRPO adds the KL term to its loss, and the other estimators take it from the reward."""
-        return self.advantages == "grpo"
+        """GRPO and trees add the KL term to the loss, and the other estimators take it from the reward."""
+        return self.estimator in ("grpo", "siblings")
 
     def stops_on(self, alarm: str) -> bool:
         return alarm in self.stop_on or "any" in self.stop_on
@@ -210,13 +234,37 @@ class PPOConfig:
                     f"which is ppo.{name} ({size}) times the number of processes ({processes}).",
                 )
 
+        problems = self.local_batch_size(processes) // self.num_generations
+        yield (
+            self.rollouts == "tree" and problems % self.num_mini_batches != 0,
+            f"ppo.num_mini_batches is {self.num_mini_batches}, and a minibatch holds whole trees. Make it divide the "
+            f"{problems} problems that a process has in an update.",
+        )
+
+    def reward_clashes(self, reward: RewardConfig, has_step_function: bool) -> Iterator[tuple[bool, str]]:
+        yield (
+            self.rollouts == "tree" and has_step_function,
+            "Tree rollouts cannot add reward.step_function to a step. Give a function that scores steps from 0 to 1 as "
+            "prm.trained instead.",
+        )
+        yield (
+            self.rollouts == "tree" and reward.normalize,
+            "Tree rollouts scale each part of the reward by its own successes. Set reward.normalize to false.",
+        )
+
     def clashes(self) -> Iterator[tuple[bool, str]]:
         yield from self.batch_clashes(processes=1)
+        for key, needed in {"advantages": "auto", "loss_type": "dapo", "filter_groups": False}.items():
+            yield (
+                self.rollouts == "tree" and getattr(self, key) != needed,
+                f"ppo.{key} is {getattr(self, key)}, which takes responses for independent samples, and trees would "
+                f"bias it. Set it to {str(needed).lower()}.",
+            )
         yield (
             self.keep_activations and self.gradient_checkpointing,
             "ppo.keep_activations and ppo.gradient_checkpointing ask for opposite things. Set one to false.",
         )
-        estimator = f'ppo.advantages is "{self.advantages}"'
+        estimator = 'ppo.rollouts is "tree"' if self.rollouts == "tree" else f'ppo.advantages is "{self.estimator}"'
         yield (
             not self.has_critic and self.num_generations < 2,
             f"{estimator}, which compares responses to one problem. Set ppo.num_generations to 2 or more.",

@@ -22,7 +22,7 @@ class RewardModelConfig(SupervisedConfig, ModelSettings):
     batch_by_problem: bool = False
     """Keep a problem's solutions in one batch, which reads its question once. The batch size then counts problems."""
     trained: str | None = None
-    """A finished reward model, by folder or Hub name, to use instead of training one."""
+    """A finished model, by folder or Hub name, so that none is trained. A PRM may be "exact" or file.py:function."""
     max_length: Count | None = None
     """Most tokens of a question with its solution. Default: the model's context length."""
     template: str = QUESTION
@@ -57,6 +57,11 @@ class RewardModelConfig(SupervisedConfig, ModelSettings):
             self.validation_share == 1,
             f"{self.section}.validation_share is 1, which leaves nothing to train on. Lower it.",
         )
+
+
+def is_judge(name: str | None) -> bool:
+    """Whether a PRM's name is that of a program: "exact", or file.py:function. No model's name ends like that."""
+    return name is not None and (name == "exact" or (":" in name and name.rpartition(":")[2].isidentifier()))
 
 
 @dataclass

@@ -3,6 +3,7 @@
 A section may have a method `clashes`, which yields (is wrong, message) for settings that do not go together.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,7 +11,7 @@ from stepward.config.data import DataConfig
 from stepward.config.generator import FormatConfig, GenerateConfig, GeneratorConfig, SamplingConfig, WarmupConfig
 from stepward.config.labels import LabelConfig
 from stepward.config.ppo import PPOConfig, RewardConfig
-from stepward.config.reward_models import EvaluateConfig, PRMConfig, RewardModelConfig
+from stepward.config.reward_models import EvaluateConfig, PRMConfig, RewardModelConfig, is_judge
 from stepward.config.selection import SelectConfig
 from stepward.config.servers import ServerConfig, TeacherConfig
 from stepward.config.values import Precision, Whole, incidental
@@ -59,6 +60,10 @@ class Config:
     def trackers(self) -> list[str]:
         names = self.report_to.split(",") if isinstance(self.report_to, str) else self.report_to
         return [name for name in dict.fromkeys(map(str.strip, names)) if name not in ("", "none")]
+
+    def networks(self, kinds: Iterable[str]) -> list[str]:
+        """Those of "prm" and "orm" that are models, where the PRM may be a program."""
+        return [kind for kind in kinds if not (kind == "prm" and is_judge(self.prm.trained))]
 
     @property
     def ppo_response_length(self) -> int:

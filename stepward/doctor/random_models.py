@@ -32,7 +32,7 @@ def named_models(config: Config, stage: str) -> list[NamedModel]:
     """The models that a stage loads and that no stage trains. The generator stands for its SFT model too."""
     kinds = {"evaluate": config.evaluate.models, "ppo": config.reward.reward_models()}.get(stage, ())
     kinds = config.select.reward_models() if stage.startswith("select") else kinds
-    others = [NamedModel(f"{kind}.trained", getattr(config, kind).trained) for kind in kinds]
+    others = [NamedModel(f"{kind}.trained", getattr(config, kind).trained) for kind in config.networks(kinds)]
     sections = [stage.removeprefix("train-")] if stage.startswith("train-") else []
     if "teacher" in config.label.labellers() and stage == "label":
         sections.append("teacher")

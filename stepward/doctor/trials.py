@@ -148,7 +148,7 @@ def _evaluate(load: Workload) -> Trial:
     # A synthetic negative, and each of the PRM's three probes, ends at half of a solution on average.
     held_out = load.solutions * config.data.holdout
     calls = []
-    for kind in config.evaluate.models:
+    for kind in config.networks(config.evaluate.models):
         for real in [held_out, *(len(read_labels(name)) for name in config.evaluate.files)]:
             probes = 3 * min(real, config.evaluate.probe_limit) if kind == "prm" else 0
             calls.append(load.scoring(kind, real + probes / 2, length))
@@ -185,6 +185,8 @@ def _ppo(load: Workload) -> Trial:
     # A second pass meets the first one's gradients, and further passes only repeat it.
     minibatch = min(local // ppo.num_mini_batches, 2 * ppo.per_device_train_batch_size)
     episodes = lcm(minibatch, ppo.num_generations)
+    minibatch = episodes if ppo.rollouts == "tree" else minibatch  # which holds whole trees
+    is_searched = ppo.rollouts == "tree" and config.reward.prm_weight > 0
     first_differs = bool(ppo.has_critic and ppo.critic_warmup_steps)
     small: dict[str, Any] = {
         "ppo.episodes_per_update": episodes * load.processes,
@@ -197,13 +199,19 @@ def _ppo(load: Workload) -> Trial:
         "ppo.alarm_window": 2**31,
         "ppo.stop_on": [],
         "reward.truncated": "score",
+        "reward.clip_threshold": 0.0 if is_searched else config.reward.clip_threshold,  # so that no search dies early
     }
 
+    scorers = ("orm",) if is_searched else ("prm", "orm")
     updates, saves = schedule.updates, ceil(schedule.updates / ppo.save_steps)
     tests = sum(map(len, {splits.test, *splits.more_tests.values()}))  # data.more_tests may name data.test again
     calls = [
-        Calls("sampling", local, updates * (ppo.max_num_gen_batches if ppo.filter_groups else 1)),
-        *(load.scoring(kind, schedule.batch_size, ppo.response_length, updates) for kind in ("prm", "orm")),
+        Calls(
+            "searching" if is_searched else "sampling",
+            local,
+            updates * (ppo.max_num_gen_batches if ppo.filter_groups else 1),
+        ),
+        *(load.scoring(kind, schedule.batch_size, ppo.response_length, updates) for kind in scorers),
         Calls("syncing", 1, updates + saves),
         Calls("predicting", local, updates),
         Calls("step", 1, updates * ppo.num_ppo_epochs * local / minibatch),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from typing import Protocol
 
@@ -33,6 +33,8 @@ class Task:
     problem: Problem
     begun: str = ""
     one_step: bool = False  # stop as soon as one more step is complete
+    # In place of `begun`, a paused completion to go on from. Its text, tokenized again, might give other tokens.
+    continues: Completion = field(default=Completion((), (), finished=False), repr=False)
 
     @classmethod
     def of(cls, given: "Task | Problem") -> "Task":
@@ -105,6 +107,7 @@ class PolicyBackend(SamplingBackend, Protocol):
     """What PPO needs besides: tokens and log-probabilities, sampled from the policy's weights as they are now."""
 
     has_own_weights: bool  # and its own kernels, so that its log-probs are not the policy's
+    response_length: int
 
     def sync_weights(self) -> None:
         """Take the policy's present weights, which must be gathered. Every process must call it."""
@@ -213,6 +216,7 @@ class Generator:
     ) -> list[Sample]:
         with timed("sampling", len(requests)):
             completions = self._complete([request for _, request in requests], decoding, value_head, desc)
+        completions = [task.continues.followed_by(new) for (task, _), new in zip(requests, completions, strict=True)]
         solutions = read_solutions(
             [task.problem for task, _ in requests],
             [
@@ -224,28 +228,32 @@ class Generator:
             self.verifier,
             [done.paused for done in completions],
         )
-        return list(map(Sample, solutions, [request.prompt for _, request in requests], completions))
+        prompts = [request.prompt[: len(request.prompt) - len(task.continues.tokens)] for task, request in requests]
+        return list(map(Sample, solutions, prompts, completions))
 
     def _requests(self, task: Task, indices: range, seed: int) -> list[Request]:
         prompt = self._prompt(task.problem.question, messages=task.problem.messages)
         require_room(task.problem, len(prompt), self.response_length, self._context)
         prefix = self._prefix(task)
         begun = tuple(self.tokenizer.encode(prefix.sent, add_special_tokens=False)) if prefix.sent else ()
-        budget = max(1, self.response_length - len(begun))
-        prompt += begun
-        until = self._next_step_closes(prefix.recorded) if task.one_step else None
+        budget = max(1, self.response_length - len(begun) - len(task.continues.tokens))
+        prompt += begun + task.continues.tokens
+        until = self._next_step_closes(prefix.recorded, task.continues.tokens) if task.one_step else None
         return [Request(prompt, budget, task.sample_seed(seed, index), until) for index in indices]
 
     def _prefix(self, task: Task) -> Prefix:
         prompt = self._prompt(task.problem.question, messages=task.problem.messages)
         return response_prefix(self._ending(prompt[-16:]), task.begun)
 
-    def _next_step_closes(self, begun: str) -> Callable[[Sequence[int]], bool]:
-        before, last_character = closed_steps(begun, self.prompt_format), self.prompt_format.step_separator[-1]
+    def _next_step_closes(self, begun: str, earlier: Tokens) -> Callable[[Sequence[int]], bool]:
+        def steps_with(tokens: Sequence[int]) -> int:
+            return closed_steps(begun + self.decode([*earlier, *tokens]), self.prompt_format)
+
+        before, last_character = steps_with(()), self.prompt_format.step_separator[-1]
 
         def holds(tokens: Sequence[int]) -> bool:
             may_close = last_character in self._piece(tokens[-1]) or not last_character.isascii()
-            return may_close and closed_steps(begun + self.decode(tokens), self.prompt_format) > before
+            return may_close and steps_with(tokens) > before
 
         return holds
 

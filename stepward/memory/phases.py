@@ -77,7 +77,7 @@ def _reward_model(kind: str, setup: Setup) -> Phases:
 
 
 def _evaluate(setup: Setup) -> Phases:
-    if shapes := [setup.reward_model(kind) for kind in setup.config.evaluate.models]:
+    if shapes := [setup.reward_model(kind) for kind in setup.config.networks(setup.config.evaluate.models)]:
         largest = max(shapes, key=lambda shape: shape.weights)  # one model at a time
         yield (
             "scoring",
@@ -91,7 +91,7 @@ def _select(setup: Setup, is_after_ppo: bool = False) -> Phases:
         shape: Shape | None = setup.generator().merged().tuned()
     else:
         shape = setup.named(select.generator, "select.generator") if select.generator else _local_generator(setup)
-    scorers = [setup.reward_model(kind) for kind in select.reward_models()]
+    scorers = [setup.reward_model(kind) for kind in setup.config.networks(select.reward_models())]
     generator = generator_weights(setup, shape) if shape else Usage()
     held = loading(setup, generator, *(inference_weights(setup, model) for model in scorers))
     if shape:

@@ -25,7 +25,7 @@ NARROW = 256  # rl/learning/activations.py keeps all activations of a narrower m
 def ppo_phases(setup: Setup) -> work.Phases:
     config, ppo, size, policy = setup.config, setup.config.ppo, setup.dtype_size, setup.generator()
     trained_models = [policy, policy.backbone()] if ppo.separate_critic else [policy]
-    scorers = {kind: setup.reward_model(kind).merged() for kind in config.reward.reward_models()}
+    scorers = {kind: setup.reward_model(kind).merged() for kind in config.networks(config.reward.reward_models())}
     stream, offloaded = training_dtype_size(setup, policy), ppo.offload_frozen
     scorer_bytes = sum(scorer.weights for scorer in scorers.values()) * size
     reference_bytes = policy.weights * stream if ppo.kl_coef and not policy.adapter else 0
@@ -44,6 +44,12 @@ def ppo_phases(setup: Setup) -> work.Phases:
         held + fetched_weights(setup, scorer_bytes, offloaded),
     )
     yield "sampling", work.sampling(setup, policy.tuned(), with_policy, length, _max_responses(setup))
+    if ppo.rollouts == "tree" and config.reward.prm_weight:  # the PRM is in use too, and both keep their prefixes
+        cached = min(ppo.tree.cache_tokens, 2 * _episodes(setup) * length)
+        readers = [policy, scorers["prm"]] if "prm" in scorers else [policy]
+        caches = Usage(cache=sum(passes.kv_cache_bytes(shape, cached, size) for shape in readers))
+        with_both = with_policy + fetched_weights(setup, scorer_bytes, offloaded) + caches
+        yield "searching", work.sampling(setup, policy.tuned(), with_both, length, _episodes(setup))
     yield "scoring", with_scorers + work.scoring(setup, scorers.values(), length, _max_responses(setup))
 
     tokens = _pass_tokens(setup, _episodes(setup))
@@ -92,4 +98,5 @@ def _pass_tokens(setup: Setup, episodes: int) -> int:
         questions = ceil(rows / ppo.num_generations)
         return setup.prefix_length + questions * setup.question_length + rows * setup.config.ppo_response_length
 
-    return min(packed(min(episodes, ppo.per_device_train_batch_size)), max(ppo.max_tokens_per_pass, packed(1)))
+    rows = 2 * episodes if ppo.rollouts == "tree" else min(episodes, ppo.per_device_train_batch_size)
+    return min(packed(rows), max(ppo.max_tokens_per_pass, packed(1)))

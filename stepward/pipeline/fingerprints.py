@@ -23,6 +23,7 @@ from stepward.utils.user_functions import imported_files, source_file
 _MODELS = (".model_name_or_path", "prm.trained", "orm.trained", "select.generator")
 _DATA = ("label.file", "label.reference", "evaluate.files", "evaluate.foreign_steps")
 _FUNCTIONS = ("reward.step_function", "reward.outcome_function", "label.exact_function")
+_CODE_KEYS = ("_function", "data.verifier", "prm.trained")
 NAMED_INPUTS = (*_MODELS, *_DATA)
 METADATA, _CODE = "the problems' other columns", "a file that your function is in or imports"
 LATER_INPUTS = (METADATA, _CODE)  # the manifests of earlier releases lack them
@@ -64,7 +65,7 @@ def input_fingerprints(run: Run, stage: Stage, settings: Mapping[str, Any], samp
                     inputs[str(path)] = digest(path, deep=key in _DATA, sampled=sampled)
     if path_of_verifier := source_file(settings.get("data.verifier", "")):
         inputs[f"the verifier {settings['data.verifier']}"] = digest(path_of_verifier)
-    if any(":" in str(value) for key, value in settings.items() if key.endswith(("_function", "data.verifier"))):
+    if any(":" in str(value) for key, value in settings.items() if key.endswith(_CODE_KEYS)):
         # Only a user's function can read them.
         columns = [[problem.metadata for problem in _problems(run.problems, split)] for split in stage.problems]
         inputs[METADATA] = f"{derive_seed(json.dumps(columns, sort_keys=True, default=str)):x}"
@@ -73,7 +74,7 @@ def input_fingerprints(run: Run, stage: Stage, settings: Mapping[str, Any], samp
 
 def code_fingerprint(settings: Mapping[str, Any]) -> dict[str, str]:
     """One digest for the users' functions that the settings name, with the users' files that those import."""
-    names = [str(value) for key, value in settings.items() if key.endswith(("_function", "data.verifier", ".trained"))]
+    names = [str(value) for key, value in settings.items() if key.endswith(_CODE_KEYS)]
     files = sorted(digest(file) for path in filter(None, map(source_file, names)) for file in imported_files(path))
     return {_CODE: f"{derive_seed(*files):x}"} if files else {}
 

@@ -8,9 +8,9 @@ from typing import Literal
 
 import torch
 
-# A size counts responses for sampling and predicting, tokens for a reward model, forward passes for an optimiser
-# step, and solutions for the teacher.
-Work = Literal["sampling", "syncing", "predicting", "prm", "orm", "step", "checkpoint", "teacher"]
+# A size counts episodes for sampling, searching and predicting, tokens for a reward model, forward passes for an
+# optimiser step, and solutions for the teacher.
+Work = Literal["sampling", "searching", "syncing", "predicting", "prm", "orm", "step", "checkpoint", "teacher"]
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,16 @@ def recording() -> Iterator[list[Timing]]:
 
 
 @contextmanager
-def timed(work: Work, size: int = 1) -> Iterator[None]:
-    """Outside a `recording` it does nothing."""
+def timed(work: Work, size: int = 1, is_indivisible: bool = False) -> Iterator[None]:
+    """Outside a `recording` it does nothing. Work within an indivisible block is not timed apart."""
     if not _recordings:
         yield
         return
     timings = _recordings[-1]
     first, start = len(timings), _now()
     yield
+    if is_indivisible:
+        del timings[first:]
     timings.append(Timing(work, size, _now() - start - sum(inner.seconds for inner in timings[first:])))
 
 

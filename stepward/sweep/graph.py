@@ -88,7 +88,8 @@ def _cell_runs(cells: Sequence[Cell], folder: Path) -> list[CellRun]:
     turns = [(cell, cell.seeds[turn]) for turn in range(len(cells[0].seeds)) for cell in cells]
     graphs = [_nodes(cell, seed, folder / "store", store) for cell, seed in turns]
     # `evaluate` trains both reward models. A cell that reads neither gets it only where another cell pays for it.
-    evaluated = {graph["evaluate"] for graph in graphs if graph["ppo"].config.reward.reward_models()}
+    configs = ((graph, graph["ppo"].config) for graph in graphs)
+    evaluated = {graph["evaluate"] for graph, config in configs if config.networks(config.reward.reward_models())}
     folders = {path.name.rpartition("_")[2]: path for path in sorted((folder / "cells").glob("*"))}
     runs = []
     firsts: dict[str, Cell] = {}

@@ -24,7 +24,8 @@ class ExactLabeller:
     built-in labeller judges each question that it can read, wherever that came from.
     """
 
-    def __init__(self, function: StepFunction | None = None, problems: Iterable[Problem] = ()) -> None:
+    def __init__(self, function: StepFunction | None = None, problems: Iterable[Problem] = (), key: str = KEY) -> None:
+        self._key = key  # the setting that names the function
         self._function, self._by_id = function, {(problem.id, problem.full_question): problem for problem in problems}
         self._by_question = {
             question_key(text): p for p in self._by_id.values() for text in (p.question, p.full_question)
@@ -64,7 +65,7 @@ class ExactLabeller:
         """A solution from a label file has an id of its own, and its problem may not be among the run's."""
         key = solution.problem_id, solution.question
         problem = self._by_id.get(key) or self._by_question.get(question_key(solution.question)) or Problem(*key)
-        return judge_by_function(function, problem, solution)
+        return judge_by_function(function, problem, solution, self._key)
 
 
 BUILT_IN = ExactLabeller()

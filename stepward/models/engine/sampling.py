@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -38,6 +38,9 @@ class Completion:
     finished: bool  # by a stop token
     values: tuple[float, ...] = ()  # the value head's output before each token, if the sampler had one
     paused: bool = False  # by the request's `until`
+
+    def followed_by(self, rest: "Completion") -> "Completion":
+        return replace(rest, tokens=self.tokens + rest.tokens, logprobs=self.logprobs + rest.logprobs)
 
 
 class SequenceState:

@@ -70,6 +70,7 @@ _SECTIONS = (
             ("ppo_curves", ppo.curves),
             ("ppo_examples", ppo.examples),
             ("ppo_credit", credit.credit),
+            ("trees", trees.training_tree),
         ),
     ),
     Section("run", "This run", (), (("record", progress.record),)),

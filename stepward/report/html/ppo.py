@@ -26,6 +26,9 @@ _DETAILS = {
     "Tokens in a response": "response/tokens",
     "Entropy of a token": "policy/entropy",
     "Variance that the critic explains": "value/explained_variance",
+    "First draws that pass": "tree/first_draw_passes",
+    "Searches that die": "tree/died",
+    "Draws for a step": "tree/draws_per_step",
 }
 
 

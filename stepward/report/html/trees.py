@@ -1,4 +1,4 @@
-"""The tree of one problem for each search that keeps one."""
+"""The tree of one problem for each search that keeps one, and for PPO's tree rollouts."""
 
 from stepward.report.html.cards import cut
 from stepward.report.html.folder import Folder, Row
@@ -13,6 +13,11 @@ def trees(folder: Folder) -> Row | None:
         if row["strategy"] not in shown or (_branches(row) and not _branches(shown[row["strategy"]])):
             shown[row["strategy"]] = row
     return {"trees": list(map(_nested, shown.values())), "threshold": folder.threshold} if shown else None
+
+
+def training_tree(folder: Folder) -> Row | None:
+    found = folder.json("ppo/tree.json", dict)
+    return {"trees": [_nested(found)], "threshold": found["threshold"]} if found else None
 
 
 def _branches(row: Row) -> bool:
@@ -30,4 +35,9 @@ def _nested(row: Row) -> Row:
         path[node["depth"] - 1]["children"].append(node)
         path[node["depth"] :] = [node]
     texts = {key: None if row.get(key) is None else cut(row[key]) for key in ("question", "gold", "answer")}
-    return root | texts | {"strategy": row["strategy"], "n": row["n"], "left_out": len(ranked[MOST_NODES:])}
+    return (
+        root
+        | texts
+        | {key: row.get(key) for key in ("strategy", "n", "update")}
+        | {"left_out": len(ranked[MOST_NODES:])}
+    )

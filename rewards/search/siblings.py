@@ -1,0 +1,64 @@
+"""The search behind PPO's tree rollouts: a step is drawn several times, and the search goes on from one that passes.
+
+It goes on from the first that passes and not from the best. That one is a fair sample of the policy's passing steps,
+where the best would seek out whatever the PRM overrates.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rewards.search.rounds import Search
+from rewards.search.tree import Node
+from stepward.generation.generator import Sample, Task
+from stepward.records import Problem
+
+
+@dataclass(frozen=True)
+class Tree:
+    root: Node
+    last: Node  # where the search ended
+    threshold: float  # from which a step passes
+
+    def passes(self, node: Node) -> bool:
+        return node.step_score >= self.threshold
+
+    def is_solution(self, node: Node) -> bool:
+        """Whether it ends a finished path on which every step has passed."""
+        return node.is_finished and self.passes(node)
+
+    def ends(self) -> Iterator[Node]:
+        """The solutions, and one node for each path that got no further."""
+        yield self.last
+        for node in (self.root, *self.root.descendants()):
+            children = list(node.children.values())
+            ends = filter(self.is_solution, children) if any(map(self.passes, children)) else children[:1]
+            yield from (end for end in ends if end is not self.last)
+
+
+def response_of(node: Node) -> Sample:
+    """The whole response up to and with this step."""
+    assert node.sample is not None and node.sample.response is not None
+    return node.sample.response
+
+
+def draw_until_passed(
+    problem: Problem, siblings: int, attempts: int, threshold: float, max_tokens: int
+) -> Search[Tree]:
+    """Depth first. Where `attempts` draws of `siblings` steps all fail, it goes back to the last other that passed.
+
+    It ends at its first solution, or with the draw that brings it to `max_tokens`.
+    """
+    root, tokens = Node(), 0
+    waiting = [root]
+    while waiting:
+        if (node := waiting.pop()).is_finished or tokens >= max_tokens:
+            return Tree(root, node, threshold)
+        task = Task(problem, one_step=True, continues=response_of(node).completion if node.sample else Task.continues)
+        for _ in range(attempts):
+            samples = yield [task] * siblings
+            tokens += sum(sample.tokens for sample in samples)
+            drawn = dict.fromkeys(node.add(sample, "min") for sample in samples)
+            if (passed := [child for child in drawn if child.step_score >= threshold]) or tokens >= max_tokens:
+                break
+        waiting += reversed(passed)
+    return Tree(root, next(iter(node.children.values())), threshold)

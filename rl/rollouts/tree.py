@@ -1,0 +1,87 @@
+"""Tree rollouts: the PRM decides which steps the sampling goes on from. `rl/learning/tree_credit.py` credits them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rewards.lengths import score_what_fits
+from rewards.scorers import StepScorer, threshold_of
+from rewards.search.rounds import run_searches
+from rewards.search.scored import ScoredSolution
+from rewards.search.siblings import Tree, draw_until_passed, response_of
+from rewards.search.tree import Node
+from rl.reward.token_rewards import step_end_indices
+from rl.rollouts.batch import Batch, RolloutContext
+from rl.rollouts.forest import Forest
+from stepward.generation.generator import PolicyBackend, Sample, Task
+from stepward.models.engine.prefix_cache import prefix_caching
+from stepward.models.engine.sampling import Completion
+from stepward.runtime.seeds import derive_seed
+from stepward.runtime.stopwatch import timed
+
+
+def tree_rollouts(context: RolloutContext) -> Batch:
+    """The reward judges the paths' ends, and the curves describe the path on which each search ended."""
+    reward, n = context.reward, context.schedule.config.num_generations
+    if reward.prm is not None and reward.config.prm_weight:
+        forest = Forest(_searched(context, reward.prm))
+        measured = [_path(tree, tree.last) for tree in forest.trees]
+    else:
+        measured = context.sample()
+        groups = (measured[start : start + n] for start in range(0, len(measured), n))
+        forest = Forest([_merged(group, context.sampler.generator) for group in groups])
+    scores = [node.sample.step_scores or () for _, node in forest.ends if node.sample]
+    return Batch([_path(tree, node) for tree, node in forest.ends], measured, forest, scores)
+
+
+def _searched(context: RolloutContext, prm: StepScorer) -> list[Tree]:
+    config, sampler, fixed_threshold = context.schedule.config, context.sampler, context.reward.config.clip_threshold
+    threshold = threshold_of(prm) if fixed_threshold is None else fixed_threshold
+    max_tokens = config.tree.max_tokens or 2 * config.num_generations * sampler.generator.response_length
+
+    def expand(tasks: list[Task], number: int) -> list[ScoredSolution]:
+        samples = sampler.generator.sample(tasks, 1, sampler.decoding, derive_seed(context.seed, number))
+        distinct = list(dict.fromkeys(sample.solution for sample in samples))
+        scores = dict(zip(distinct, score_what_fits(prm, distinct)[0], strict=True))
+        return [
+            _scored(sample, sample.cost - len(task.continues.tokens), tuple(map(float, scores[sample.solution])))
+            for task, sample in zip(tasks, samples, strict=True)
+        ]
+
+    limits = config.num_generations, config.tree.attempts, threshold, max_tokens
+    searches = [draw_until_passed(problem, *limits) for problem in context.problems()]
+    with (
+        timed("searching", len(searches) * config.num_generations, is_indivisible=True),
+        context.reward_models_in_use(),
+        prefix_caching(config.tree.cache_tokens),
+    ):
+        return run_searches(searches, expand)
+
+
+def _merged(samples: Sequence[Sample], generator: PolicyBackend) -> Tree:
+    """Whole responses as a tree in which every step passes. They share a node for as long as their tokens agree."""
+    root = Node()
+    for sample in samples:
+        node, tokens, logprobs = root, sample.completion.tokens, sample.completion.logprobs
+        step_counts = {end + 1: count for count, end in enumerate(step_end_indices(sample, generator), 1)}
+        for length, count in step_counts.items():
+            prefix = sample
+            if length < len(tokens):
+                solution = replace(sample.solution, steps=sample.solution.steps[:count])
+                prefix = Sample(
+                    solution, sample.prompt, Completion(tokens[:length], logprobs[:length], False, paused=True)
+                )
+            node = node.add(_scored(prefix, length, None), "min")
+    return Tree(root, node, threshold=0)
+
+
+def _scored(sample: Sample, new_tokens: int, step_scores: tuple[float, ...] | None) -> ScoredSolution:
+    return ScoredSolution(sample.solution, new_tokens, step_scores, paused=sample.paused, response=sample)
+
+
+def _path(tree: Tree, end: Node) -> Sample:
+    """A path that the search gave up has no answer, whatever its rejected last step says."""
+    sample = response_of(end)
+    if tree.is_solution(end):
+        return sample
+    solution = replace(sample.solution, answer=None, is_correct=sample.solution.is_correct and False)
+    return replace(sample, solution=solution.with_context(sample.solution.problem))
