@@ -23,6 +23,7 @@ from stepward.models.engine.forward import enable_packing
 from stepward.models.engine.fused_modules import fuse_modules
 from stepward.models.engine.matmuls import upcast_matmuls
 from stepward.models.engine.packing import token_batches
+from stepward.models.engine.prefix_cache import open_cache
 from stepward.models.loading import context_length
 from stepward.records import LabelledSolution
 from stepward.runtime.devices import compute_dtype, distributed_state, tokens_per_pass
@@ -97,7 +98,8 @@ class RewardModel(ABC):
     @torch.no_grad()
     def log_odds(self, encoded: Sequence[Encoded], desc: str | None = None) -> list[list[float]]:
         """The network's output at each place read, before calibration. Equal sequences are computed once."""
-        self.model.eval()
+        if self.model.training or open_cache(self.model) is None:  # as in the sampler
+            self.model.eval()
         distinct = [item for item in dict.fromkeys(encoded) if item.read_at]
         batches = token_batches([item.tokens for item in distinct], tokens_per_pass())
         outputs = []

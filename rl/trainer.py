@@ -199,6 +199,7 @@ class PPOTrainer(ResumableTrainer):
             self.reward,
             self.reward_models.in_use,
         )
+        self.model.eval()
         with self.sampler.synced():
             return ROLLOUTS[self.config.rollout_method](context)
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from stepward.data.generated.logic.statements import Deduction, Fact, Statement, normalised, parse_statement
 
@@ -53,6 +54,7 @@ _CONTRADICTION = re.compile(
 _VERDICT = re.compile(r"(?:the (?:statement|claim)(?: that)? ?)?(?P<about>.*?) is (?P<truth>true|false)")
 
 
+@lru_cache(16_384)  # a search has a prefix judged again with each step after it
 def read_claims(step: str, problem: Deduction) -> list[Claim] | None:
     """None if some part of the step is not understood, or if it neither claims anything nor announces the proof."""
     claims: list[Claim] = []

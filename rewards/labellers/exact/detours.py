@@ -1,6 +1,7 @@
 """Stricter labels for deduction problems: a true step is wrong too, unless it brings the proof nearer its end."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from rewards.labellers.exact.claims import Answer, Claim, Verdict, read_claims
 from stepward.data.generated.logic.statements import (
@@ -27,17 +28,22 @@ def without_detours(solution: LabelledSolution) -> LabelledSolution:
     return replace(solution, labels=(*labels, *(None for _ in solution.steps[len(labels) :])))
 
 
+@lru_cache(1024)
+def _depths_on_shortest_proofs(problem: Deduction) -> dict[Predicate, int]:
+    goal = problem.conclusion.predicate
+    hops = hops_from(predicates_of(problem.conclusion.individual, problem.facts), problem.rules)
+    return {
+        predicate: depth
+        for predicate, depth in hops.items()
+        if hops_from({predicate}, problem.rules).get(goal) == hops[goal] - depth
+    }
+
+
 class _Route:
     """The shortest proofs of a problem, and how far along them a solution has come."""
 
     def __init__(self, problem: Deduction) -> None:
-        self._conclusion, goal = problem.conclusion, problem.conclusion.predicate
-        hops = hops_from(predicates_of(self._conclusion.individual, problem.facts), problem.rules)
-        self._depths: dict[Predicate, int] = {
-            predicate: depth
-            for predicate, depth in hops.items()
-            if hops_from({predicate}, problem.rules).get(goal) == hops[goal] - depth
-        }
+        self._conclusion, self._depths = problem.conclusion, _depths_on_shortest_proofs(problem)
         self._reached, self._said = 0, set[Claim]()
 
     def advances(self, claims: list[Claim]) -> bool:

@@ -65,8 +65,10 @@ class Sampler:
         sequences = list(enumerate(SequenceState(request, self.stop_ids) for request in requests))
         completions: dict[int, Completion] = {}
         was_training = model.training
+        if was_training or open_cache(model) is None:  # a search's every round would walk all modules
+            model.eval()
         try:
-            with _prepared(model.eval(), dtype, rows) as backbone, progress_bar(desc, len(requests), "response") as bar:
+            with _prepared(model, dtype, rows) as backbone, progress_bar(desc, len(requests), "response") as bar:
                 rows = min(rows, _rows_that_fit(model, requests, dtype))
                 if backbone is not None:
                     done = _generate(model, backbone, sequences, rows, decoding, value_head)
@@ -78,7 +80,8 @@ class Sampler:
                     completions[index] = sequence.completion()
                     bar.update()
         finally:
-            model.train(was_training)
+            if was_training:
+                model.train()
         return [completions[index] for index in range(len(requests))]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from stepward.records import last_message
@@ -61,7 +61,7 @@ class Deduction:
     rules: frozenset[Rule]
     statement: Fact
     is_true: bool
-    answers: Mapping[str, bool]  # "true", "false", and the options' letters
+    answers: Mapping[str, bool] = field(hash=False)  # "true", "false", and the options' letters
 
     @property
     def conclusion(self) -> Fact:
