@@ -132,6 +132,8 @@ def test_named_models_need_no_weights_and_a_run_folder_stays_as_it_is(doctor, tm
     "flags",
     [
         "--ppo.separate_critic true --ppo.critic_warmup_steps 2 --prm.batch_by_problem true",
+        "--ppo.rollouts tree",
+        "--ppo.rollouts tree --prm.trained exact",
         "--label.labeller file --label.file run/labels.jsonl --orm.trained run/orm --prm.context false",
         "--ppo.advantages grpo --ppo.filter_groups true --select.strategies [majority,mcts,dvts,calibrated]",
     ],
