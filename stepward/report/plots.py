@@ -23,6 +23,7 @@ _MARKERS = "os^Dv<>PX"
 _DASHES: tuple[Any, ...] = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 _MOST_MARKERS = 16
 _CHARACTERS_AN_INCH = 13
+_LEGEND_ROW = 0.2  # inches
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
@@ -32,6 +33,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,
+    "axes.titley": 1,  # or it is measured, though no plot has a title
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "ytick.major.size": 0,
@@ -89,18 +91,30 @@ def _figure(panels: Sequence[Panel], labels: list[str], width: float, height: fl
     columns = math.ceil(len(names) / rows) if rows else 1  # so that no row is nearly empty
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text, not ours
-        figure = Figure(figsize=(width, height + 0.19 * rows), layout="constrained")
+        figure = Figure(figsize=(width, height + _LEGEND_ROW * rows))
         handles: dict[str, Line2D] = {}
-        for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        for place, panel in enumerate(panels):
+            axes = _add_axes(figure, panel, place * width / len(panels), width / len(panels), height)
             shade = 0.45 / max(3, len(panel.lines))  # many bands would add up to mud
             handles |= {line.label: _plot(axes, line, labels.index(line.label), shade) for line in panel.lines}
             _frame(axes, panel)
         if names:
             keys = [handles[label] for label in names]
             options = {"ncols": columns, "frameon": False, "handlelength": 2.6, "columnspacing": 1.2}
-            figure.legend(keys, list(names.values()), loc="outside lower center", **options)
+            figure.legend(keys, list(names.values()), loc="lower center", borderaxespad=0, **options)
         figure.savefig(svg := io.StringIO(), format="svg", metadata={"Date": None})
     return svg.getvalue()
+
+
+def _add_axes(figure: Figure, panel: Panel, start: float, width: float, height: float) -> Axes:
+    """With fixed margins, in inches. To fit them to the text would take longer than all the drawing."""
+    left, right, below, above = 0.8 if panel.y_label else 0.58, 0.24, 0.5, 0.08
+    (total_width, total_height), size = figure.get_size_inches(), (width - left - right, height - below - above)
+    corner = (start + left) / total_width, 1 - (height - below) / total_height
+    axes = figure.add_axes((*corner, size[0] / total_width, size[1] / total_height))
+    axes.xaxis.set_label_coords(0.5, -0.28 / size[1])
+    axes.yaxis.set_label_coords(-0.6 / size[0], 0.5)
+    return axes
 
 
 def _plot(axes: Axes, line: Line, number: int, shade: float) -> Line2D:

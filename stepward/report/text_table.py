@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from stepward.utils.terminal import printable
 
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    **{character: f"{{{character}}}" for character in "[]*-`'"},  # no option of \\, and no ligature
+    **{character: f"{{{character}}}" for character in "[]*`"},  # no option of \\, and no ligature
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -15,7 +15,6 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "−": "$-$",
-    "–": "--",
 }
 
 
@@ -50,7 +49,7 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return _one_line(text).translate(str.maketrans(_LATEX))
+    return re.sub(r"-(?=-)", "-{}", _one_line(text).translate(str.maketrans(_LATEX))).replace("–", "--")
 
 
 def _one_line(text: str) -> str:

@@ -19,8 +19,8 @@ def conclusion(cells: Sequence[Row]) -> tuple[str, str]:
         return "One cell has a result.", f"{_named([best])} reached {reached}."
     close = [row for row in others if _lead(best, row) != 1]
     rank = "did best on the validation problems, and reached" if is_number(best.get("validation")) else "reached"
-    standing = f"does not clearly lead {_named(close)}" if close else "clearly leads every other cell"
-    choice = f"{_named([best])} {rank} {reached}. There it {standing}."
+    standing = f"{_named(close)} may be as good" if close else "It clearly leads every other cell"
+    choice = f"{_named([best])} {rank} {reached}. {standing}."
     if compared := [row for row in rows if row.get("difference")]:
         return _against_baseline(compared), " ".join([*_differences(compared), choice])
     if close:

@@ -92,7 +92,7 @@ _OTHERS = {
 
 
 def sweep_tables(rows: Sequence[Row]) -> list[TextTable]:
-    """The main table comes first. A column or a table with nothing in it is left out."""
+    """The main table comes first. A line, a column or a table with nothing in it is left out."""
     baselines = list(dict.fromkeys(row["baseline"] for row in rows if row.get("baseline")))
     main = ("Baseline", *_MAIN) if len(baselines) > 1 else _MAIN
     tables = [cell_table(rows, main, "Test accuracy after PPO", " ".join(_method(rows, baselines)))]
@@ -113,7 +113,8 @@ def cell_table(rows: Sequence[Row], titles: Sequence[str], title: str = "", note
     for name in titles:
         columns |= _by_steps(rows) if name == "By steps" else {name: [_text(row, *COLUMNS[name]) for row in rows]}
     filled = {name: column for name, column in columns.items() if set(column) - {_MISSING}}
-    return TextTable(title, ["Cell", *filled], list(zip(map(cell_label, rows), *filled.values(), strict=True)), note)
+    lines = zip(map(cell_label, rows), *filled.values(), strict=True)
+    return TextTable(title, ["Cell", *filled], [line for line in lines if set(line[1:]) - {_MISSING}], note)
 
 
 def _text(row: Row, key: str | None, form: Callable[[Any], str]) -> str:

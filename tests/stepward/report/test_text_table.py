@@ -26,4 +26,4 @@ def test_text_stays_text_in_latex():
     lines = as_latex(table).splitlines()
     assert r"\caption{5\% \& up.}" in lines
     assert r"{[}\textbackslash{}input\{x\}{]} & $-$1.5 \\" in lines
-    assert r"{*}a\_b\textasciicircum{}c \$\#\textasciitilde{}{-}{-}\textbackslash{}n & -- \\" in lines
+    assert r"{*}a\_b\textasciicircum{}c \$\#\textasciitilde{}-{}-\textbackslash{}n & -- \\" in lines
