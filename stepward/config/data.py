@@ -90,7 +90,7 @@ class DataConfig:
     verifier: str = "math"
     """What decides whether a response is right: math, choice, exact, or your own file.py:function."""
     verifier_timeout: Positive = incidental(30.0)
-    """Seconds that one call of your own verifier may take. A longer call stops the run."""
+    """Seconds that the import of your own verifier, or one call of it, may take. A longer one stops the run."""
     verifier_concurrency: Count = incidental(8)
     """Worker processes that call your own verifier at once, in each process of a launch."""
     seed: Whole = 0

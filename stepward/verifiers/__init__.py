@@ -5,31 +5,35 @@ from collections.abc import Iterable
 from stepward.config import DataConfig
 from stepward.errors import InputError
 from stepward.records import Problem
+from stepward.steps import reply
 from stepward.utils.reasoning_gym import is_gym_source
-from stepward.utils.user_functions import load_function
 from stepward.verifiers.base import GoldVerifier, Grade, Verifier
 from stepward.verifiers.choice import chosen_option, same_option
 from stepward.verifiers.function import FunctionVerifier
-from stepward.verifiers.maths import extract_answer, same_answer
-from stepward.verifiers.maths.comparison import lists_values
+from stepward.verifiers.maths.comparison import has_words, lists_values, same_answer
+from stepward.verifiers.maths.extraction import read_answer
 from stepward.verifiers.text import same_text
 from stepward.verifiers.workers import VerifierFunction
 
 __all__ = ["MATH", "VERIFIERS", "Grade", "Verifier", "VerifierFunction", "load_verifier", "verifier_for"]
 
 
-def _math_answer(problem: Problem, reply: str, is_finished: bool) -> str | None:
-    """Only its options tell that "False" is B, or that "(A) odd" contradicts itself, so they are used if given."""
-    if problem.choices:
-        return chosen_option(problem, reply, is_finished)
-    return extract_answer(reply, allow_or=lists_values(problem.answer))
+class _MathVerifier(GoldVerifier):
+    """Only its options tell that "False" is B, so a problem that has some is judged as under `choice`."""
+
+    def same_answer(self, answer: str, other: str) -> bool:
+        return same_answer(answer, other) and same_answer(other, answer)  # so "4*6" gets no votes from "24"
+
+    def _grade(self, problem: Problem, response: str, is_finished: bool) -> Grade:
+        if problem.choices:
+            return super()._grade(problem, response, is_finished)
+        answer, statement = read_answer(reply(response), allow_or=lists_values(gold := problem.answer))
+        if gold is None:
+            return Grade(answer, None)
+        return Grade(answer, same_answer(statement if answer and has_words(gold) else answer, gold, problem.question))
 
 
-def _same_math(answer: str, gold: str, problem: Problem) -> bool:
-    return same_option(answer, gold, problem) if problem.choices else same_answer(answer, gold, problem.question)
-
-
-MATH = GoldVerifier(_same_math, _math_answer)
+MATH = _MathVerifier(same_option, chosen_option)
 
 # An entry is a verifier, or the name of a function like a user's own.
 VERIFIERS: dict[str, Verifier | str] = {
@@ -47,14 +51,12 @@ def load_verifier(
 ) -> Verifier:
     """A verifier by its name, from `file.py:function` or `module:function`, or from the function itself.
 
-    A function is called in `concurrency` worker processes, and a call may take `timeout` seconds.
+    A function is called in `concurrency` worker processes, and its import and each call may take `timeout` seconds.
     """
     found = VERIFIERS.get(verifier, verifier) if isinstance(verifier, str) else verifier
     if isinstance(found, Verifier):
         return found
-    if isinstance(found, str) and ":" in found:
-        load_function(found, "data.verifier")  # so that a mistake shows before any sampling
-    elif not callable(found):
+    if not (callable(found) or (isinstance(found, str) and ":" in found)):
         raise InputError(f"There is no verifier {found!r}. Choose from {', '.join(VERIFIERS)}, or file.py:function.")
     if timeout <= 0 or concurrency < 1:
         raise InputError("A verifier's timeout must be above 0, and its concurrency 1 or more.")

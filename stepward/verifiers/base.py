@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from stepward.records import Problem
 from stepward.steps import reply
-from stepward.verifiers.text import final_answer
+from stepward.verifiers.text import final_answer, same_text
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,7 @@ class GoldVerifier:
         return [self._grade(*row) for row in rows]
 
     def same_answer(self, answer: str, other: str) -> bool:
-        unknown = Problem("", "")  # Both ways are asked, so that "4*6" gets no votes from "24".
-        return self.equals(answer, other, unknown) and self.equals(other, answer, unknown)
+        return same_text(answer, other)
 
     def _grade(self, problem: Problem, response: str, is_finished: bool) -> Grade:
         answer = self.extract(problem, reply(response), is_finished)

@@ -5,8 +5,8 @@ from string import ascii_uppercase
 
 from stepward.records import Problem
 from stepward.verifiers.maths import same_answer
-from stepward.verifiers.maths.asides import without_asides
 from stepward.verifiers.maths.notation import MAX_ANSWER_LENGTH
+from stepward.verifiers.maths.remarks import without_remarks
 from stepward.verifiers.maths.statements import find_statements
 from stepward.verifiers.text import final_answer, has_second_thoughts, same_text, without_markup
 
@@ -17,6 +17,13 @@ _NAMED = re.compile(
     r"|(?:^|(?<=\())([A-Z])(?=$|[.:,;/]| ?[-–(]| (?:or|and|is|because)\b)"
     r"|(?:\b(?:or|and|is|maybe|perhaps|possibly|be|choose|pick)\b:? |[,/] ?)([A-Z])(?=[.,;!]|$| or\b)"
 )
+_SEVERAL = re.compile(r"\b[A-Z](?:\W|\b(?:and|or|to|through|also)\b){1,12}(?:(?![AI] [a-z])[A-Z]\b|[a-z]\W*$)")
+# With □ for an option's text: "West □" and "□ dioxide" are something else.
+_OTHER_THING = re.compile(
+    r"(?i)\bor\b|(?:^|\b(?:is|are) )(?:the |an? )?"
+    r"(?:(?!(?:the|an?|in|on|at|to|by|so|thus|hence|therefore|indeed|also|option|choose|is|\w+ly) )\w+ □|□ \w+)$"
+)
+_NUMBER = re.compile(r"\W*\d\S*(?: \S+)?")
 _DENIAL = re.compile(
     r"(?i)\b(?:not|neither|never|except|anything but|cannot|isn't|can't|if|whether|wrong|incorrect)\b|\?"
 )
@@ -27,7 +34,7 @@ _LISTED = re.compile(r"(?m)^\W*[A-Z](?:[).:] .*)?\n\W*[A-Z](?:[).:] .*)?\s*\Z")
 
 def chosen_option(problem: Problem, reply: str, is_finished: bool = True) -> str | None:
     """The letter of the one option that a reply picks. None if it picks none, or several."""
-    reply = without_asides(reply)
+    reply = without_remarks(reply)
     answer = final_answer(reply, is_finished and not _LISTED.search(reply[-2000:]))  # to list the options is no pick
     letter = None if answer is None else option_letter(problem, answer[:MAX_ANSWER_LENGTH])
     if letter is None and is_finished and not find_statements(reply):
@@ -52,39 +59,43 @@ def same_option(answer: str, gold: str, problem: Problem) -> bool:
 def option_letter(problem: Problem, answer: str) -> str | None:
     """Where the problem lists no options, any letter is one, and an answer that names no letter stays as it is."""
     answer = without_markup(answer.replace("**", ""))
-    options = dict(zip(ascii_uppercase, problem.choices, strict=False))
+    options = dict(zip(ascii_uppercase, map(without_markup, problem.choices), strict=False))
     letters = set(options or ascii_uppercase)
-    if (alone := _LETTER.fullmatch(answer)) and alone[1].upper() in letters:
+    alone = _LETTER.fullmatch(answer)
+    if alone and alone[1].upper() in letters and not (answer.islower() and answer in options.values()):
         return alone[1].upper()
-    if found := [letter for letter, text in options.items() if same_text(answer, text)]:
-        return found[0]
+    if letter := _by_text(answer, options):
+        return letter
     opening = re.match(r"(?s)\(?([A-Z])[).:] *(.+)", answer)
-    if opening and opening[1] in options and same_text(opening[2], options[opening[1]]):
-        return opening[1]  # the option's own text may hold any words, "not" too
+    if opening and _by_text(without_markup(opening[2]), options) == opening[1]:
+        return opening[1]  # the option's text may hold any words, "not" too
     if (label := re.match(r"\(?([A-Z])\)", answer)) and label[1] not in letters:
         return None  # an option that the response has made up
     claim, *reason = _REASON.split(answer, 1)
-    if reason and has_second_thoughts(claim, reason[0]):
+    if reason and (has_second_thoughts(claim, reason[0]) or _by_text(reason[0].partition(". ")[0], options)):
         return None
     claim = _PREMISE.sub("", claim)
     named = {"".join(groups) for groups in _NAMED.findall(claim)} & letters
-    quoted, rest = _quoted(claim, options)
-    if not named and not quoted and not options:
-        return answer
-    # A sentence may name an option with words around it, and a number may be written in another way.
-    picked = named | quoted or {letter for letter, text in options.items() if _same_number(claim, text)}
-    return picked.pop() if len(picked) == 1 and not _DENIAL.search(rest) else None
+    return _option_in_sentence(claim, named, options) if named or options else answer
 
 
-def _quoted(claim: str, options: dict[str, str]) -> tuple[set[str], str]:
-    """The options whose texts occur in the claim, and the rest of it. "black cat" does not also quote "cat"."""
-    letters = set()
-    for letter, text in sorted(options.items(), key=lambda option: -len(option[1])):
-        words = re.escape(without_markup(text))
-        claim, count = re.subn(rf"(?i)(?<![\w.,/-]){words}(?!\w|[.,/]\d)", " ", claim) if words else (claim, 0)
-        letters |= {letter} if count else set()
-    return letters, claim
+def _by_text(answer: str, options: dict[str, str]) -> str | None:
+    """Letter case counts where it tells two options apart."""
+    exact = [letter for letter, text in options.items() if text == answer]
+    found = exact[:1] or [letter for letter, text in options.items() if same_text(answer, text)]
+    return found[0] if len(found) == 1 else None
 
 
-def _same_number(claim: str, text: str) -> bool:
-    return all(re.search(r"\d", own) for own in (claim, text)) and same_answer(claim, text)
+def _option_in_sentence(claim: str, named: set[str], options: dict[str, str]) -> str | None:
+    """The one option that a claim gives by its letter, its text or its value. "black cat" does not also give "cat"."""
+    texts = "|".join(map(re.escape, sorted(filter(None, options.values()), key=len, reverse=True))) or "(?!)"
+    parts = re.split(rf"(?i)(?<![\w.,/-])({texts})(?!\w|[.,/]\d)", claim)
+    quoted, rest = {letter for part in parts[1::2] if (letter := _by_text(part, options))}, "□".join(parts[::2])
+    numeric = {letter for letter, text in options.items() if re.search(r"\d", text) and re.search(r"\d", claim)}
+    equal = {letter for letter in numeric if same_answer(claim, options[letter])}
+    if _DENIAL.search(rest) or (_SEVERAL.search(rest) if named else not equal and _OTHER_THING.search(rest)):
+        return None
+    # "2 + 5" and "5 million" quote the option "5", and are not it.
+    picked = named | {letter for letter in quoted if named or letter in equal or not _NUMBER.fullmatch(options[letter])}
+    picked = picked if picked & equal else picked | equal
+    return picked.pop() if len(picked) == 1 else None

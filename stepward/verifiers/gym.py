@@ -5,10 +5,10 @@ from contextlib import suppress
 from stepward.records import Problem
 from stepward.steps import reply
 from stepward.utils.reasoning_gym import SOURCE_COLUMN, gym_dataset
-from stepward.verifiers.maths import extract_answer, same_answer
+from stepward.verifiers import MATH
 from stepward.verifiers.text import final_answer, without_markup
 
-# This takes seconds. Here it is done once, before the workers are forked, and counts against no call's time limit.
+# This takes seconds. Here it is done once, before the workers are forked, and counts against no time limit.
 with suppress(ImportError):  # `gym_dataset` tells how to install it
     import reasoning_gym  # noqa: F401
 
@@ -18,7 +18,7 @@ def gym_score(problem: Problem, response: str) -> float:
     if SOURCE_COLUMN not in problem.metadata:
         if problem.answer is None:
             raise ValueError("The problem is not reasoning-gym's, and has no gold answer")
-        return same_answer(extract_answer(reply(response)), problem.answer, problem.question)
+        return bool(MATH.grade([problem], [response])[0].is_correct)
     if (answer := final_answer(text := reply(response))) is None:
         return 0
     dataset = gym_dataset(problem.metadata[SOURCE_COLUMN])

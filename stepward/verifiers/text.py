@@ -3,10 +3,11 @@
 import re
 
 from stepward.verifiers.maths import cues, last_boxed
-from stepward.verifiers.maths.asides import without_asides
 from stepward.verifiers.maths.boxes import BOX
 from stepward.verifiers.maths.extraction import standing_statement
 from stepward.verifiers.maths.notation import MAX_ANSWER_LENGTH
+from stepward.verifiers.maths.remarks import without_remarks
+from stepward.verifiers.maths.values import fold_case
 
 _MARKER = re.compile(
     r"(?im)\b(?:answer|(?:correct|right|best) (?:option|choice))\**"
@@ -17,10 +18,10 @@ _TAGGED = re.compile(r"(?is)<answer>((?:(?!<answer>).)*?)</answer>")
 _CODE = re.compile(r"(?s)```[^\n`]*\n(.*?)```")
 # An answer in words has no telltale form, so here the cue alone must show that another is offered.
 _OFFERS = r"^\W*(?:or|alternatively|maybe|perhaps|otherwise|another (?:possib\w+|option|answer))\b"
-_DOUBT = re.compile(rf"(?i){_OFFERS}\W+\w|\b(?:also|(?:it|answer) (?:could|might|may)) be\b|{cues.ALSO_POSSIBLE}")
+_HEDGE = re.compile(rf"(?i){_OFFERS}\W+\w|\b(?:also|(?:it|answer) (?:could|might|may)) be\b|{cues.ALSO_POSSIBLE}")
 _LEADS_TO_ANOTHER = re.compile(rf"(?i)(?:\bor(?: maybe)?|{_OFFERS}(?:\W+(?:the|answer|is))*)\W*$")
 _HARMLESS = re.compile(r"(?i)\b(?:you|check|verify)\b")
-_REST_OF_LIST = re.compile(r"[ $*]*(?:\w+ or\b|[,;/] ?(?:[A-Z]|\d+)\b(?! [a-z]))")
+_REST_OF_LIST = re.compile(r"[ $*]*(?:\w+ or\b|[,;/] ?(?:[A-Z]|\d+)\b(?! [a-z]))|\n[A-Z]\.?(?:\n|$)")
 _WRAPPED = re.compile(
     r"(?s)(\*\*|[`\"'$])((?:(?!\1).)+)\1|\\\((.+)\\\)|\\\[(.+)\\\]|\\text(?:bf)?\{([^{}]+)\}|“([^“]+)”"
 )
@@ -29,15 +30,15 @@ _WRAPPED = re.compile(
 def final_answer(reply: str, is_finished: bool = True) -> str | None:
     """The answer that a reply states. A finished one that states none answers with its last code block or line.
 
-    Remarks, hedges and questions of its own count as they do for the maths verifier.
+    Remarks, hedges and further questions count as they do for the maths verifier.
     """
-    reply = without_asides(reply)
+    reply = without_remarks(reply)
     if (stated := _stated(reply)) is not None or not is_finished:
         return _standing(reply, stated) if stated else None
     if blocks := _CODE.findall(reply):
         return blocks[-1].strip() or None
     *earlier, line = reply.strip().splitlines() or [""]
-    return None if earlier and _DOUBT.search(line) else line.strip() or None
+    return None if earlier and _HEDGE.search(line) else line.strip() or None
 
 
 def has_second_thoughts(answer: str, after: str) -> bool:
@@ -45,12 +46,13 @@ def has_second_thoughts(answer: str, after: str) -> bool:
     after = cues.REJECTED_OPTION.sub("", after[:MAX_ANSWER_LENGTH])
     repeated = rf"(?<!\w){re.escape(without_markup(answer))}(?!\w)"
     others = (s for s in cues.SENTENCE_END.split(after) if not re.search(repeated, s) and not _HARMLESS.search(s))
-    is_doubted = _REST_OF_LIST.match(after) or any(_DOUBT.search(s) or cues.CORRECTION.search(s) for s in others)
-    return cues.is_retracted(after) or bool(is_doubted)
+    is_hedged = _REST_OF_LIST.match(after) or any(_HEDGE.search(s) or cues.CORRECTION.search(s) for s in others)
+    return cues.is_retracted(after) or bool(is_hedged)
 
 
 def without_markup(answer: str) -> str:
     """Without a closing full stop, and without the quotes, bold or LaTeX delimiters around it."""
+    answer = answer.replace("−", "-")
     while True:
         answer = answer.strip().removesuffix(".").strip() or answer.strip()
         if not (wrapped := _WRAPPED.fullmatch(answer)):
@@ -59,12 +61,12 @@ def without_markup(answer: str) -> str:
 
 
 def same_text(answer: str, other: str) -> bool:
-    """Whether two answers differ only in markup, letter case, or spaces that part no words."""
+    """Whether two answers differ only in markup, the case of words, or spaces that part no words."""
     return _comparable(answer) == _comparable(other)
 
 
 def _comparable(answer: str) -> str:
-    return re.sub(r"(?<!\w) | (?!\w)", "", " ".join(without_markup(answer).casefold().split()))
+    return re.sub(r"(?<!\w) | (?!\w)", "", " ".join(fold_case(without_markup(answer)).split()))
 
 
 def _standing(reply: str, last: str) -> str | None:
@@ -72,13 +74,14 @@ def _standing(reply: str, last: str) -> str | None:
     if not (statement := standing_statement(reply)):
         return None if any(map(str.isalnum, last)) else last  # it is denied, or has only symbols
     overruled = [found.start() for kind in (_MARKER, BOX) if (found := kind.search(reply, statement.end))]
-    own = reply[: min(overruled, default=None)]
+    until_overruled = reply[: min(overruled, default=None)]
     is_one_of_several = statement.kind == "joined" or _LEADS_TO_ANOTHER.search(
         cues.last_sentence(reply[: statement.start])
     )
-    if is_one_of_several or not (answer := _stated(own)):
+    if is_one_of_several or not (answer := _stated(until_overruled)):
         return None
-    return None if has_second_thoughts(answer, reply[max(statement.end, own.rfind(answer) + len(answer)) :]) else answer
+    end = max(statement.end, until_overruled.rfind(answer) + len(answer))
+    return None if has_second_thoughts(answer, reply[end:]) else answer
 
 
 def _stated(reply: str) -> str | None:

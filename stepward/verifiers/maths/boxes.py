@@ -3,8 +3,6 @@ r"""Finding `\boxed{...}`, whose braces nest."""
 import re
 from dataclasses import dataclass
 
-from stepward.errors import InputError
-
 BOX = re.compile(r"\\(?:boxed|fbox)(?![a-zA-Z])\s*")
 _BRACE = re.compile(r"\\.|[{}]")  # an escaped brace is matched whole, and so never counted
 _UNBRACED = re.compile(r"(?:[^\s$\\]|\\[^\s)\]])*")
@@ -32,8 +30,6 @@ def read_group(text: str, start: int) -> Group | None:
 
 def last_boxed(text: str) -> str | None:
     """The content of the last box. None if there is none, or if it is empty or cut off."""
-    if not isinstance(text, str):
-        raise InputError(f"A solution must be text, not {type(text).__name__}. Pass it as a string.")
     starts = [box.end() for box in BOX.finditer(text)]
     group = read_group(text, starts[-1]) if starts else None
     return group.content if group and group.content else None

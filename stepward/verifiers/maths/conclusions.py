@@ -2,6 +2,7 @@
 
 import re
 
+from stepward.verifiers.maths.codes import DATE
 from stepward.verifiers.maths.cues import OPENS_ALTERNATIVE, SENTENCE_END
 from stepward.verifiers.maths.notation import MAX_ANSWER_LENGTH, normalize
 from stepward.verifiers.maths.quantities import read_quantity
@@ -18,6 +19,10 @@ _VERDICT = re.compile(
 )
 
 
+def closing_sentence(text: str) -> str:
+    return ["", *(s for s in SENTENCE_END.split(text[-MAX_ANSWER_LENGTH:]) if not _PLEASANTRY.search(s))][-1]
+
+
 def concluded_value(text: str) -> str | None:
     """None where the response ends in one more line of working."""
     bare = re.sub(r"^```\w*\n|\n```$", "", text)
@@ -25,14 +30,14 @@ def concluded_value(text: str) -> str | None:
         bare = normalize(bare)
         if read_quantity(bare) or (CHOICE.fullmatch(bare) and len(bare.split()) <= 3):
             return stated_value(bare)
-    *_, sentence = "", *(s for s in SENTENCE_END.split(text[-MAX_ANSWER_LENGTH:]) if not _PLEASANTRY.search(s))
+    sentence = closing_sentence(text)
     is_open = sentence.endswith(("?", ":")) or _WORKING.match(sentence) or OPENS_ALTERNATIVE.match(sentence)
     if is_open or not (value := stated_value(sentence)):
         return None
     if verdict := _VERDICT.fullmatch(sentence):
         return verdict[1] or verdict[2]
     cue = THEREFORE.match(sentence)
-    is_number = read_quantity(value) or (re.search(r"\d", value) and not WORD.search(value))
+    is_number = read_quantity(value) or DATE.fullmatch(value) or (re.search(r"\d", value) and not WORD.search(value))
     if has_bold(sentence):
         return value if is_number or (cue and len(value.split()) <= 3) else None
     if not is_number or not WORD.search(normalize(sentence[cue.end() if cue else 0 :])):

@@ -44,6 +44,13 @@ def is_undone(answer: str, quantity: Quantity | None, gold: Quantity) -> bool:
     return not (_VALUE.fullmatch(answer) or (gold.value.denominator > 1 and _FRACTION.fullmatch(answer)))
 
 
+def is_other_calculation(answer: str, gold: str) -> bool:
+    """Whether an answer is a calculation in plain numbers, and not the gold answer's: "3 * 8" is not "4 * 6"."""
+    is_plain = not re.search(r"[a-zA-Z,]", re.sub(r"\\(?:times|cdot|div|frac)", "", answer))
+    numbers, gold_numbers = (sorted(re.findall(r"[\d.]+", form)) for form in (answer, gold))
+    return bool(is_plain and (_ARITHMETIC.search(answer) or re.search("[<>]", answer))) and numbers != gold_numbers
+
+
 def keeps_its_form(answer: str, gold: str, question: str) -> bool:
     """Whether an answer has not been expanded, or not factored, where that is the task."""
     return bool(_REWRITE.search(question)) and len({"(" in form.rpartition("=")[2] for form in (answer, gold)}) == 2

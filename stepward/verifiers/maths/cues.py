@@ -1,4 +1,4 @@
-"""The words that show how a response stands to a value: it remarks on it, denies it, doubts it or corrects it."""
+"""The words that show how a response stands to a value: it remarks on it, denies it, hedges it or corrects it."""
 
 import re
 
@@ -30,7 +30,7 @@ DENIAL = re.compile(
 )
 IS_WRONG = re.compile(rf"(?i)(?:[ $*,]|\\[)\]])*(?:\?|(?:\w+ )??(?:is|was|would be) {_WRONG})")
 
-# A doubt leaves two values standing.
+# A hedge leaves two values standing.
 OR = re.compile(rf"(?i)[ ,(]*\b(?:or(?: (?:{_MAYBE}))?|{_MAYBE}|unless)\b ?")
 ALTERNATIVE = re.compile(rf"(?i)\b(?:{_MAYBE}|another|alternat\w+|possible answer)\b|^\W*or\b|\bor{_MARKUP}*$")
 OPENS_ALTERNATIVE = re.compile(r"(?i)^\W*(?:or|alternatively|maybe|perhaps|otherwise|another)\b")
@@ -53,10 +53,12 @@ CORRECTION = re.compile(
 _CONFIRMATION = re.compile(r"(?i)\b(?:yes|correct|right|checks? out|match\w*|confirm\w*|holds|works)\b\W*$|[✓✔✅]")
 
 _VALUE = r"-?\.?\d+(?:[.,/]\d+)*%?|\\(?!text)[a-z]+\S*|\b(?:(?-i:[B-H]|A(?! [a-z]))|yes|no|true|false)\b(?![ '][a-z])"
-_FILLER = rf"(?:{_MARKUP}|\b(?:it|is|even|about|also|just|rather|else|option|the answer|[a-z] ?=)(?:'s)?){{0,12}}"
+_LINKING_WORDS = (
+    rf"(?:{_MARKUP}|\b(?:it|is|even|about|also|just|rather|else|option|the answer|[a-z] ?=)(?:'s)?){{0,12}}"
+)
 ALSO_POSSIBLE = r"\W? (?:is|would be|seems) (?:also|equally|another) (?:an? )?(?:possib|plausib|likely|valid|correct)"
 _OFFER = re.compile(
-    rf"(?i)(?:(?:^\W*(?:\w+ )?\W*|[.\n(] ?)\bor|\b(?:{_MAYBE}))\b{_FILLER}({_VALUE})"  # "Or perhaps 4"
+    rf"(?i)(?:(?:^\W*(?:\w+ )?\W*|[.\n(] ?)\bor|\b(?:{_MAYBE}))\b{_LINKING_WORDS}({_VALUE})"  # "Or perhaps 4"
     rf"|({_VALUE}){ALSO_POSSIBLE}"
     rf"|(?m:^(?:\w+,? ){{0,2}}it(?:'s| is| should be) ({_VALUE})$)"  # "Hmm, it is 4"
 )

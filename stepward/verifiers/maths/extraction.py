@@ -1,6 +1,6 @@
 """Deciding which of a response's statements is its final answer. Three rules decide it, in this order.
 
-1. What a response adds once it has answered does not count (`asides.py`).
+1. What a response adds once it has answered does not count (`remarks.py`).
 2. A later statement replaces an earlier one, unless it only talks about it or is offered beside it.
 3. The statement that is left earns nothing if the text after it takes it back or offers another value.
 """
@@ -10,12 +10,13 @@ from dataclasses import replace
 
 from stepward.errors import InputError
 from stepward.verifiers.maths import cues
-from stepward.verifiers.maths.asides import tidy, without_asides
-from stepward.verifiers.maths.conclusions import concluded_value
+from stepward.verifiers.maths.conclusions import closing_sentence, concluded_value
 from stepward.verifiers.maths.notation import MAX_ANSWER_LENGTH, normalize
 from stepward.verifiers.maths.quantities import read_quantity
+from stepward.verifiers.maths.remarks import tidy, without_remarks
 from stepward.verifiers.maths.statements import Statement, find_statements
 from stepward.verifiers.maths.values import CHOICE, WORD, has_number, stated_value
+from stepward.verifiers.maths.wording import read_wording
 
 # Another value that leads up to a box. Mathematicians write "12 dozen, or \boxed{144}" for one value.
 _OTHER_VALUE = re.compile(
@@ -35,11 +36,19 @@ def extract_answer(text: str, *, allow_or: bool = False) -> str | None:
     """
     if not isinstance(text, str):
         raise InputError(f"A response must be text, not {type(text).__name__}. Pass it as a string.")
-    text = tidy(without_asides(text))
+    return read_answer(text, allow_or)[0]
+
+
+def read_answer(text: str, allow_or: bool) -> tuple[str | None, str]:
+    """The final answer, and the whole statement that gives it."""
+    text = tidy(without_remarks(text))
     if not (statement := standing_statement(text)):
-        return concluded_value(text)
+        return concluded_value(text), closing_sentence(text)
     value = _value(statement, allow_or)
-    return None if value is None or _is_withdrawn(value, text[statement.end :]) else value
+    if value is None or _is_withdrawn(value, text[statement.end :]):
+        return None, statement.text
+    has_words = value != statement.text and re.search(r"\d", value) and WORD.search(statement.text)
+    return read_wording(statement.text, value).phrase if has_words else value, statement.text
 
 
 def standing_statement(text: str) -> Statement | None:

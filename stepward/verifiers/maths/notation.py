@@ -17,7 +17,7 @@ _SYMBOLS = str.maketrans(
     dict.fromkeys("−–—‐‑", "-")
     | {"×": r"\times ", "·": r"\cdot ", "÷": r"\div ", "⁄": "/", "±": r"\pm ", "≈": "=", "’": "'"}
     | {"π": r"\pi ", "∞": r"\infty ", "≤": r"\le ", "≥": r"\ge ", "∪": r"\cup ", "√": " sqrt"}
-    | {"≠": r"\ne ", "∈": r"\in ", "∛": r"\sqrt[3]", "％": "%", "。": "."}
+    | {"≠": r"\ne ", "∈": r"\in ", "∛": r"\sqrt[3]", "％": "%", "。": ".", "℃": "°C", "℉": "°F"}
     | {chr(ord("０") + digit): str(digit) for digit in range(10)}
     | {"½": " 1/2", "⅓": " 1/3", "⅔": " 2/3", "¼": " 1/4", "¾": " 3/4", "⅛": " 1/8"}
 )
@@ -40,7 +40,7 @@ _REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = 
         (r"<sub>(\w+)</sub>", r"_{\1}"),
         (r"<sup>(-?\w+)</sup>", r"^{\1}"),
         (r"<<[^<>]*>>|</?\w{2,}>|~~[^~]+~~", ""),  # calculator notes, tags and what is struck out
-        (r"(?![❌❎✗✘])[☀-➿⭐\U0001f300-\U0001faff\ufe0f]", ""),  # emoji, but no cross
+        (r"(?![❌❎✗✘♔-♯])[☀-➿⭐\U0001f300-\U0001faff\ufe0f]", ""),  # emoji, but no cross, suit or sharp
         (r"(?<=\d) ?(?![十百千万亿萬億半])[一-鿿]{1,2}(?=[ .]*$)", ""),  # a Chinese measure word
         (r"(?:<=|\\leq(?:slant)?(?![a-z])) ?", r"\\le "),
         (r"(?:>=|\\geq(?:slant)?(?![a-z])) ?", r"\\ge "),
@@ -59,7 +59,7 @@ _REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = 
         (r"\^ ?(?:\\circ|\{\\circ\})|\\degree\b", "°"),
         (r"(?<=[\w)])\*\*(?=[\w(-])|(?<=\d) \*\* (?=\d)", "^"),
         (r"\*\*|__|(?<![\w)] )(?<![\w)])\*(?=\S)|(?<=\S)\*(?![\w(\\ -])", ""),  # emphasis, but no product
-        (r"(?<=\d) ?x ?(?=\d)", r" \\times "),
+        (r"(?<=\d)(?<!(?<![\w.])0(?=x)) ?x ?(?=\d)", r" \\times "),
         (rf"(?<![\\a-z])sqrt ?(?:{_BRACKETED}|(\d+(?:\.\d+)?|[a-z]\b))", r"\\sqrt{\1\2}"),
         (rf"(?<![\\a-z])abs{_BRACKETED}", r"|\1|"),
         (r"\ba(?=(?:sin|cos|tan)\()", "arc"),

@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 
 from stepward.verifiers.maths.number_words import SCALES
-from stepward.verifiers.maths.units import UNIT, unit_symbol
+from stepward.verifiers.maths.units import UNIT, same_unit, unit_symbol
 
 SUFFIX = rf"(?P<scale>(?i:(?: (?:{'|'.join(SCALES)})\b)*))(?P<unit>{UNIT})?"
 
@@ -34,7 +35,7 @@ class Quantity:
     def matches(self, other: "Quantity") -> bool:
         """Whether the values agree. A unit may be left out, but not changed."""
         if self.unit and other.unit:
-            return self.unit == other.unit and self._near(other)
+            return same_unit(self.unit, other.unit) and self._near(other)
         for percentage, plain in (self, other), (other, self):
             if percentage.unit == "%":  # 25% is 0.25, or 25 without its sign; 0.4% is never 0.4
                 share = Quantity(percentage.value / 100, slack=percentage.slack / 100)
@@ -45,6 +46,7 @@ class Quantity:
         return self.value == other.value or abs(self.value - other.value) < max(self.slack, other.slack)
 
 
+@lru_cache(maxsize=4096)
 def read_quantity(answer: str) -> Quantity | None:
     """The quantity that a normalized answer is from end to end, if it is one."""
     if not (match := _QUANTITY.fullmatch(answer)):

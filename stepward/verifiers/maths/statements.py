@@ -29,8 +29,8 @@ _CHOICE_IS_RIGHT = re.compile(
     r" is (?:the )?(?:correct|right|best|answer)(?: answer| option| choice)?(?=[.!]|$)"
     r"|(?:\bI (?:choose|pick)(?: option)?|\b(?:So|Therefore|Thus|Hence),? option) [(*]{0,3}([A-H])[)*]{0,3}(?=[.!]|$)"
 )
-# The words before "answer" that make it something other than the response's own.
-_NOT_ITS_OWN = re.compile(
+# The words before "answer" that make it some other answer than the response's.
+_OTHER_ANSWER = re.compile(
     r"(?i)\b(?:(?:check|verify|confirm|test)(?:ing)? (?:the|our|my|this)|wrong|incorrect|naive|previous|earlier)[* ]+$"
 )
 _BEFORE_BOX = re.compile(r".*\d.*?(?=,? or\b)|\W*(?:[\d.]+|[A-H])\$?(?=(?:[,;]| and)[ $]*$)")
@@ -57,22 +57,22 @@ def find_statements(text: str) -> list[Statement]:
     statements: list[Statement] = []
     for statement in sorted(boxes + marked, key=lambda statement: statement.start):
         if statements and statement.start < statements[-1].end:
-            statements += _own_part(statements.pop(), statement)
+            statements += _part_before(statements.pop(), statement)
         statements.append(statement)
     return [s for s in statements if not DENIAL.search(last_sentence(text[: s.start]))]
 
 
-def _own_part(outer: Statement, inner: Statement) -> list[Statement]:
+def _part_before(outer: Statement, inner: Statement) -> list[Statement]:
     r"""The value that a statement gives before another begins inside it: "Answer: 3, \boxed{4}"."""
     start = outer.end - len(outer.text)
-    own = (_BEFORE_BOX if inner.kind == "box" else _BEFORE_MARKER).match(outer.text[: max(0, inner.start - start)])
-    return [replace(outer, text=own[0], end=start + own.end())] if own else []
+    part = (_BEFORE_BOX if inner.kind == "box" else _BEFORE_MARKER).match(outer.text[: max(0, inner.start - start)])
+    return [replace(outer, text=part[0], end=start + part.end())] if part else []
 
 
 def _introduced_by(marker: re.Pattern[str], kind: Kind, text: str) -> Iterator[Statement]:
     """The sentence, displayed formula or code block after each marker, on the same line or the next."""
     for found in list(marker.finditer(text))[-MAX_STATEMENTS:]:
-        if _NOT_ITS_OWN.search(text[max(0, found.start() - 30) : found.start()]):
+        if _OTHER_ANSWER.search(text[max(0, found.start() - 30) : found.start()]):
             continue
         start = lead_in.end() if (lead_in := _LEAD_IN.match(text, found.end())) else found.end()
         rest = text[start : start + MAX_ANSWER_LENGTH + 1]

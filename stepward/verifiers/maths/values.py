@@ -5,6 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 
+from stepward.verifiers.maths.codes import DATE
 from stepward.verifiers.maths.cues import DENIAL, IS_WRONG, OR
 from stepward.verifiers.maths.notation import MAX_ANSWER_LENGTH, normalize
 from stepward.verifiers.maths.number_words import spell_in_digits
@@ -15,9 +16,14 @@ CHOICE = re.compile(
     r"(?:(?: |(?<= ))(?!.*\b[A-H](?:[)\].:]|$))(?P<value>.+))?"  # its text, unless that names a second choice
 )
 _MATH_WORDS = r"(?:arc)?(?:sin|cos|tan|cot|sec|csc|log|exp|mod)h?\b(?! *$)|squared|cubed|factorial|sqrt"
-_SHORT_WORDS = r"(?i:a[nst]|b[ey]|do|go|[hmw]e|i[fnst]|my|no|o[fnr]|s[oq]|to|up|m[rs])|[km][A-Z]|[aAI](?= [a-z]{2})"
+_TWO_LETTERS = r"(?i:a[nst]|b[ey]|do|go|[hmw]e|i[fnst]|my|no|o[fnr]|s[oq]|to|up)"
+_SHORT_WORDS = rf"{_TWO_LETTERS}|(?i:m[rs])|[km][A-Z]|[aAI](?= [a-z]{{2}})"
 # A word of prose, as opposed to a LaTeX command, a function or a short product such as "xy".
 WORD = re.compile(rf"(?<![\w\\{{'])(?!{_MATH_WORDS})(?:[^\W\d_]{{3,}}|{_SHORT_WORDS})(?:['-][a-z]+)*\b")
+# A symbol, and not a word: "Co", "NaCl", "AaBb", the "M" of "5 M".
+_SYMBOL = re.compile(
+    rf"\b((?!{_TWO_LETTERS}|(?i:[ap]m))[A-Za-z]{{2}}|\w*(?:[a-z][A-Z]|\B[A-Z][a-z])\w*|\d+ ?[A-Za-z])\b"
+)
 
 _SUFFIX = re.compile(SUFFIX)
 _BOLD = re.compile(r"(?<![\w)])\*\*(?!Step\b)([^*]*[^*:])\*\*(?!:)")
@@ -29,7 +35,7 @@ _REASON = re.compile(
     r"(?i)(?<=\S),? \(?(?:because|since|which|as|not|i\.e|rounded)\b"
     r"| \((?!but )(?=(?:[a-z]-)?[a-z]{3})|(?<=\w) \([\d. ]+[a-z ]*(?:(?:[-+*/]|\\times|\\div)[\d. ]+[a-z ]*)+\)$"
 )
-_DATE = re.compile(r"(?i)(?!maybe)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d+(?:, \d+)?")
+_ONLY_DATE = re.compile(rf"(?P<lead>\D*?)(?P<date>{DATE.pattern})(?! [a-z])\D*")  # "In May 18 people came" has none
 # "Cara is the shortest" gives the name, where "The shortest is Cara" gives the end.
 _NAMED = re.compile(r"(?!(?:It|He|She|Th\w{1,3}|Answer) )([A-Z]\w*(?: [A-Z]\w+)?) (?:is|was) the ")
 _VARIABLE = re.compile(r"(?<![a-zA-Z\\'])[a-zA-Z](?![a-zA-Z])")
@@ -40,8 +46,16 @@ _CIRCUMSTANCE = re.compile(
     r"|(?:cost|price|weight) of|to (?!be |about |around |\w+ly )\w+) $"
 )
 _DENIAL = re.compile(
-    rf"{DENIAL.pattern}|\b(?:than|between|over|under|above|below|twice|double|(?:half|third|root|square|cube) of) $"
+    rf"{DENIAL.pattern}|\b(?:than|between|over|under|above|below|twice|double|minus|negative|root|times) $"
+    r"|\b(?:half|third|quarter|root|square|cube|reciprocal|inverse|negative|multiple|log\w*|\w*sine) of $"
     r"|^(?:at least|at most|up to) $"
+)
+# The words after a number that make it another number.
+_MODIFIER = re.compile(
+    r"(?i)[ ,(-]+(?:(?:hundred|thousand|[mb]illion|dozen)(?:s|ths?)|(?:four|fif|six|seven|eigh|nin|ten)th(?:s|$)|halves"
+    r"|thirds|lakhs?|crores?|bn|mln|mil|(?:grand|squared|cubed|negative)$|factorial|repeating|recurring|below zero|bce"
+    r"|plus|minus|to the (?:\w+ )?power|at (?:most|least)|and (?:an? [\w ]+$|up|more|above|over|below|under)|over \d+$"
+    r"|(?:\w+ )?(?:than|of|by|times) [a-z]$)\b"
 )
 
 
@@ -50,11 +64,7 @@ def stated_value(statement: str) -> str | None:
     if len(statement) > MAX_ANSWER_LENGTH:
         return None
     text = normalize(statement)
-    if (
-        read_quantity(text)
-        or _DATE.fullmatch(text)
-        or (CHOICE.fullmatch(text) and not OR.search(text) and ", " not in text)
-    ):
+    if read_quantity(text) or (CHOICE.fullmatch(text) and not OR.search(text) and ", " not in text):
         return text
     if _offers_alternatives(options := [option.strip() for option in OR.split(text)]):
         return _reconcile(options)
@@ -63,6 +73,11 @@ def stated_value(statement: str) -> str | None:
     if (bold := _singled_out(statement)) and (has_number(bold) or not has_number(text)):
         text = bold
     return _value(text) or None
+
+
+def fold_case(text: str) -> str:
+    """Words in lower case, and symbols as they are."""
+    return "".join(part if index % 2 else part.casefold() for index, part in enumerate(_SYMBOL.split(text)))
 
 
 def has_bold(sentence: str) -> bool:
@@ -94,7 +109,7 @@ def _equates_two_numbers(text: str) -> bool:
     """True for "17 = 18", which is no calculation. A number may be rounded, or converted from another unit."""
     noun = found[0] if (found := re.search(r"(?: [a-z]{3,})+$", text)) else ""  # as in "17 = 18 apples"
     sides = [side.strip() for side in text.split("=")]
-    numbers = [(side, own) for side in sides if (own := read_quantity(side) or read_quantity(side.removesuffix(noun)))]
+    numbers = [(s, number) for s in sides if (number := read_quantity(s) or read_quantity(s.removesuffix(noun)))]
     for (_, first), (written, second) in pairwise(numbers):
         if decimal := re.fullmatch(r"-?[\d,]*\.?(\d*)(?:[%°]| [a-z ]+)?", written):
             second = replace(second, slack=Fraction(1, 10 ** len(decimal[1])))
@@ -118,8 +133,9 @@ def _value(text: str) -> str:
         text = claim
     if verdict := re.match(r"(?i)(yes|no|true|false)(?:[,!](?! (?:yes|no|true|false)\W*$)|$)", text):
         return verdict[1]
-    if not re.search(r"\d", text) or re.search(r"(?i)negative|^minus", text):
-        text = spell_in_digits(text)
+    digit = None if re.search(r"(?i)negative|^minus", text) else re.search(r"\d", text)
+    start = digit.start() if digit else 0  # in "One of them has 5" the word is no second value
+    text = text[:start] + spell_in_digits(text[start:])
     if not WORD.search(text) or read_quantity(text):
         return _result(text)
     if not re.search(r"[\d\\]", text):
@@ -142,7 +158,8 @@ def _only_formula(sentence: str) -> str | None:
     before, equals, after = sentence.rpartition("=")
     if equals and not re.search(r"\b[a-z]\b[^a-z]*$", before):
         sentence = after
-    found = _formulas(sentence)
+    date = _ONLY_DATE.fullmatch(sentence)
+    found = [(date["lead"], date["date"])] if date else _formulas(sentence)
     if len(found) > 1 and all(lead.strip(" ,") == "and" for lead, _ in found[1:]):
         return None if _DENIAL.search(found[0][0]) else ", ".join(formula for _, formula in found)
     if len(found) > 1:
@@ -151,8 +168,9 @@ def _only_formula(sentence: str) -> str | None:
         return None
     [(lead, formula)] = found
     dangling = re.search(r"^[+*/^]|[-+*/^]$", formula)
-    is_denied = _DENIAL.search(lead) or IS_WRONG.match(sentence.rpartition(formula)[2])
-    return None if dangling or is_denied else _result(formula)
+    rest = sentence.rpartition(formula)[2]
+    is_changed = _DENIAL.search(lead) or IS_WRONG.match(rest) or _MODIFIER.match(rest)
+    return None if dangling or is_changed else _result(formula)
 
 
 def _formulas(sentence: str) -> list[tuple[str, str]]:

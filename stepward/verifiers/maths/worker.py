@@ -7,11 +7,12 @@ import resource
 import signal
 import warnings
 from contextlib import suppress
+from functools import lru_cache
 from multiprocessing.connection import Connection
 from typing import Any
 
-from latex2sympy2_extended import NormalizationConfig
-from math_verify import LatexExtractionConfig, parse, verify
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig, NormalizationConfig, latex2sympy
+from math_verify.grader import should_treat_as_complex, verify
 from sympy import Float, Rational
 
 CPU_SECONDS = 2.0  # processor time, so that a busy machine gives the same verdicts as an idle one
@@ -19,26 +20,24 @@ MEMORY_BYTES = 2**30
 DIGITS = 60
 
 # math-verify's unit stripping would make "2m" equal 2. Units are gone before a formula gets here.
-_LATEX = LatexExtractionConfig(
-    boxed_match_priority=0,
-    normalization_config=NormalizationConfig(units=False, malformed_operators=True, nits=True, boxed="all"),
-)
+_NORMALIZATION = NormalizationConfig(units=False, malformed_operators=True, nits=True, boxed="none")
+_CONVERSION = ConversionConfig(lowercase_symbols=False)
 
 
 def equal(a: str, b: str, slack: float) -> bool:
     """math-verify's verdict, in either direction, except on two numbers."""
     x, y = _parse(a), _parse(b)
-    if x is None or y is None:
-        return False
     if all(getattr(z, "is_number", False) and z.doit().is_finite for z in (x, y)):
         return _same_number(x, y, slack)
     return any(verify(*pair, float_rounding=15, timeout_seconds=None) for pair in [(x, y), (y, x)])
 
 
+@lru_cache(maxsize=256)
 def _parse(formula: str) -> Any:
+    """All of it or nothing: math-verify's `parse` falls back on a part, and reads "R" as "r"."""
     formula = re.sub(r"(?<![_\d])(\d+) ?\(", r"\1 \\cdot (", formula)  # else 2(3) is read as the mixed number 5
-    found = parse(rf"\boxed{{{formula}}}", [_LATEX], "no_fallback", "first_match", parsing_timeout=None)
-    return found[0] if found else None
+    is_real = None if "=" in formula else not should_treat_as_complex(formula)  # or x^2 = -1 would be x^2 = -2
+    return latex2sympy(formula, is_real=is_real, normalization_config=_NORMALIZATION, conversion_config=_CONVERSION)
 
 
 def _same_number(x: Any, y: Any, slack: float) -> bool:

@@ -84,6 +84,7 @@ def test_calls_run_at_the_same_time(verifier, tmp_path):
         ("1 / 0", r"raised ZeroDivisionError at line 8 of .*mine\.py"),
         ("sys.exit(0)", "raised SystemExit"),
         ("os._exit(0)", "crashed or was killed"),
+        ("os.kill(os.getpid(), 9)", "crashed or was killed"),
         ("None", "returned None"),
         ("'yes'", "returned 'yes'"),
         ("float('nan')", "returned nan"),
@@ -123,3 +124,28 @@ def test_a_file_that_cannot_be_loaded_is_refused_at_once(tmp_path):
     (tmp_path / "broken.py").write_text("undefined")
     with pytest.raises(InputError, match=r"data\.verifier is .*cannot be loaded: name 'undefined'"):
         load_verifier(f"{tmp_path}/broken.py:check")
+
+
+def test_an_import_that_hangs_meets_the_limit_and_leaves_no_process(tmp_path):
+    (tmp_path / "beside.py").write_text("LIMIT = 5")
+    (tmp_path / "hangs.py").write_text(f"{SOURCE}\nspin({str(tmp_path / 'pids')!r})")
+    with pytest.raises(InputError, match=r"on import.*within 1 seconds.*data\.verifier_timeout"):
+        load_verifier(f"{tmp_path}/hangs.py:check", timeout=1)
+    assert_ended(tmp_path / "pids")
+
+
+def test_too_many_workers_for_the_limit_on_files_are_explained(name, tmp_path):
+    (file := tmp_path / "rows.jsonl").write_text('{"question": "?", "response": "True"}')
+    command = [
+        sys.executable,
+        "-m",
+        "stepward",
+        "grade",
+        file,
+        "--data.verifier",
+        name,
+        "--data.verifier_concurrency=99",
+    ]
+    result = subprocess.run(["sh", "-c", 'ulimit -n 40; exec "$@"', "sh", *command], capture_output=True, text=True)
+    assert result.returncode == 2
+    assert "Lower data.verifier_concurrency" in result.stderr and "Traceback" not in result.stderr

@@ -279,7 +279,7 @@ def test_last_boxed(text, content):
 
 
 @pytest.mark.parametrize(
-    "call", [lambda: extract_answer(None), lambda: last_boxed(None), lambda: same_answer("18", 18)]
+    "call", [lambda: extract_answer(None), lambda: same_answer("18", None), lambda: same_answer("18", 18)]
 )
 def test_input_must_be_text(call):
     with pytest.raises(InputError, match="string"):

@@ -29,9 +29,9 @@ _CLAUSE_END = re.compile(rf"{SENTENCE_END.pattern}|[,;] (?=but\b|though\b)| (?=\
 _DISPLAY = re.compile(r"(?s)(?<![.!?])\s*\n(?:\\\[.{0,400}?\\\]|\$\$.{0,400}?\$\$|\$?\\boxed[^\n]*)")
 
 
-def without_asides(text: str) -> str:
+def without_remarks(text: str) -> str:
     """The response's own answer to its own question. Its spacing is kept."""
-    return _SPECIAL_TOKEN.sub("\n", _without_remarks(text[: _end_of_turn(text)][-MAX_RESPONSE_LENGTH:]))
+    return _SPECIAL_TOKEN.sub("\n", _drop_remarks(text[: _end_of_turn(text)][-MAX_RESPONSE_LENGTH:]))
 
 
 def tidy(text: str) -> str:
@@ -73,7 +73,7 @@ def _unheaded_questions(text: str) -> list[int]:
     return [start for start in found if not asks_itself or text.endswith("\n\n", 0, start)]
 
 
-def _without_remarks(text: str) -> str:
+def _drop_remarks(text: str) -> str:
     starts = [gap.end() for gap in _CLAUSE_END.finditer(text)][-MAX_CLAUSES:]
     for start in reversed(starts):
         if not (remark := _remark_at(text, start)):
