@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import wandb
 
@@ -23,8 +24,9 @@ from stepward.verifiers.base import GoldVerifier
 
 logger = logging.getLogger(__name__)
 
-_GOLDS, _FUNCTION_CALLS = 500, 16
+_GOLDS, _WRONG_TRIES, _FUNCTION_CALLS = 500, 100, 16
 _MOST_FAILED = 0.1  # share of the gold answers
+_PAID_BY_CHANCE = 0.04  # share of the wrong responses: one row's "30" may be another's "30°"
 
 
 def check_data(load: Workload) -> str:
@@ -74,16 +76,14 @@ def check_verifier(load: Workload) -> str:
         return f"{name} has no gold answers to judge by."
     problems = problems[:: max(1, len(problems) // (_GOLDS if is_built_in else _FUNCTION_CALLS))]
 
-    def passed(asked: Sequence[Problem], texts: Sequence[str]) -> set[Problem]:
-        return {p for p, grade in zip(asked, run.verifier.grade(asked, texts), strict=True) if grade.is_correct}
+    def passed(tries: Sequence[tuple[Problem, str]]) -> list[tuple[Problem, str]]:
+        grades = run.verifier.grade([problem for problem, _ in tries], [text for _, text in tries])
+        return [attempt for attempt, grade in zip(tries, grades, strict=True) if grade.is_correct]
 
-    if lax := passed(problems[:_FUNCTION_CALLS], [""] * len(problems[:_FUNCTION_CALLS])):
-        logger.warning("It passes an empty response to %d problems. Mend data.verifier.", len(lax))
     golds = [problem for problem in problems if problem.answer is not None]
-    right = passed(golds, [f"Answer: {problem.answer}" for problem in golds])
+    right = dict(passed([(problem, f"Answer: {problem.answer}") for problem in golds]))
     if not is_built_in:  # it may read the steps, and the gold column may hold tests
-        worked = [problem for problem in golds if problem.solution and problem not in right]
-        right |= passed(worked, [str(problem.solution) for problem in worked])
+        right.update(passed([(p, p.solution) for p in golds if p.solution and p not in right]))
     if failed := [problem for problem in golds if problem not in right]:
         message = (
             f"{len(failed)} of {len(golds)} gold answers fail the verifier {name}, first {failed[0].answer!r:.80} of "
@@ -92,7 +92,29 @@ def check_verifier(load: Workload) -> str:
         if is_built_in and len(failed) > _MOST_FAILED * len(golds):
             raise InputError(message)
         logger.warning("%s", message)
-    return f"{name} answers, and passes {len(right)} of {len(golds)} gold answers that were tried."
+    wrong = _wrong_responses(problems[:_WRONG_TRIES])
+    paid = {kind: passed(tries) for kind, tries in wrong.items()}
+    for kind, tries in paid.items():
+        if len(tries) > _PAID_BY_CHANCE * len(wrong[kind]):
+            message = "It passes %s in %d of %d tries, as %.80r for problem %s. Mend data.verifier if that is wrong."
+            logger.warning(message, kind, len(tries), len(wrong[kind]), tries[0][1], tries[0][0].id)
+    return (
+        f"{name} answers, and passes {len(right)} of {len(golds)} gold answers that were tried, "
+        f"and {sum(map(len, paid.values()))} of {sum(map(len, wrong.values()))} wrong responses."
+    )
+
+
+def _wrong_responses(problems: Sequence[Problem]) -> dict[str, list[tuple[Problem, str]]]:
+    """By their kind. Where there are no gold answers, a problem gets the next one's worked solution."""
+    pairs = [(p, other) for p, other in pairwise(problems) if p.answer is None or p.answer != other.answer]
+    golds = [(p, other.answer) for p, other in pairs if p.answer is not None and other.answer is not None]
+    return {
+        "an empty response": [(p, "") for p in problems],
+        "another row's answer": [(p, f"Answer: {other}") for p, other in golds]
+        or [(p, other.solution) for p, other in pairs if other.solution],
+        "an answer with one more digit": [(p, f"Answer: 7{p.answer}") for p in problems if p.answer is not None],
+        "two answers at once": [(p, f"Answer: {p.answer} or {other}") for p, other in golds],
+    }
 
 
 def check_reward_models(load: Workload) -> str:

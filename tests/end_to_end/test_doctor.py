@@ -96,13 +96,16 @@ def test_independent_faults_are_all_named(stepward):
         ),
         (["--data.verifier", "mine.py:broken"], "verifier", "failed", "ZeroDivisionError"),
         (["--data.verifier", "mine.py:lax"], "verifier", "warning", "passes an empty response"),
+        (["--data.verifier", "mine.py:lax"], "verifier", "warning", "passes another row's answer"),
+        (["--data.verifier", "mine.py:within"], "verifier", "warning", "passes an answer with one more digit"),
         (["--prm.model_name_or_path", "./short"], "reward models", "failed", "reads at most 16 tokens"),
         (["--model.model_name_or_path", "./narrow"], "tokenizer", "failed", "embeds only 8"),
         (["--model.model_name_or_path", "./mute"], "tokenizer", "failed", "leaves the question out"),
     ],
 )
 def test_a_check_names_its_cause(flags, check, status, words, doctor, tmp_path):
-    (tmp_path / "mine.py").write_text("def broken(p, r):\n    return 1 / 0\ndef lax(p, r):\n    return True\n")
+    verifiers = {"broken": "1 / 0", "lax": "True", "within": "p.answer in r"}
+    (tmp_path / "mine.py").write_text("".join(f"def {name}(p, r): return {code}\n" for name, code in verifiers.items()))
     write_lines(tmp_path / "essays.jsonl", ({"question": f"Why {n}?", "answer": "Since\nit is."} for n in range(9)))
     without_weights(tmp_path / "narrow", vocab_size=8)
     without_weights(tmp_path / "short", max_position_embeddings=16)
