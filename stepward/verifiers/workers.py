@@ -13,7 +13,7 @@ import sys
 import traceback
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Future, as_completed
 from contextlib import suppress
 from fractions import Fraction
 from multiprocessing.connection import Connection, Pipe
@@ -104,7 +104,7 @@ def host(descriptor: int) -> None:
     """Answers a greeting, then the settings, and then each list of calls."""
     global _function
     os.set_inheritable(descriptor, False)
-    with Connection(descriptor) as connection, suppress(EOFError, ConnectionError, RuntimeError):  # or pebble's
+    with Connection(descriptor) as connection, suppress(EOFError, ConnectionError, RuntimeError):  # a broken pool
         connection.send(connection.recv())
         pickled, timeout, size = connection.recv()
         try:
@@ -125,11 +125,10 @@ def host(descriptor: int) -> None:
 
 
 def _scores(pool: pebble.ProcessPool, calls: Sequence[Call], timeout: float) -> Reply:
-    futures = {pool.schedule(_score, call, timeout=timeout): call for call in calls}
+    futures: dict[Future[Any], Call] = {pool.schedule(_score, call, timeout=timeout): call for call in calls}
     for future in as_completed(futures):
-        if error := future.exception():
-            result = _TOO_SLOW.format(timeout) if isinstance(error, TimeoutError) else _CRASHED
-        if error or isinstance(result := future.result(), str):
+        failure = _TOO_SLOW.format(timeout) if isinstance(future.exception(), TimeoutError) else _CRASHED
+        if isinstance(result := failure if future.exception() else future.result(), str):
             problem, response = futures[future]
             shown = response if len(response) <= 200 else f"...{response[-200:]}"
             return f"failed on problem {problem.id}, with the response {shown!r}: {result}"

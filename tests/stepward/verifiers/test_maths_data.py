@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from stepward.cli.files import grade
 from stepward.steps import reply
 from stepward.verifiers.maths import extract_answer, last_boxed, same_answer
 
@@ -20,6 +21,12 @@ def is_right(response, gold, question=None):
 def test_every_graded_case(shared, name):
     rows = read_rows(shared / "cases" / name)
     assert [row for row in rows if is_right(row["response"], row["gold"]) != row["correct"]] == []
+
+
+def test_dates_units_and_options_are_graded_as_labelled(shared, capsys):
+    grade(str(shared / "cases/faults/answers.jsonl"))
+    rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert rows and [row for row in rows if row["is_correct"] != row["correct"]] == []
 
 
 def test_agreement_with_gsm8k_flags(shared):
