@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 from rewards.labellers.exact import ExactLabeller
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
-from rl.monitoring.alarms import Alarm, alarm
 from rl.monitoring.evaluation import PolicyAnswers, examples, outcome, verdict_rows
-from rl.monitoring.logs import log_alarm
-from rl.monitoring.probe import reasoning_premium, starting_samples
 from rl.reward.mix import Reward
 from rl.rollouts.schedule import BatchSchedule
 from rl.trainer import PPOTrainer
-from stepward.errors import InputError
+from rl.verdict import act_on, bare_answer_rewards, give_verdict
+from stepward.config.loading import with_settings
 from stepward.generation.advice import sampling_advice
 from stepward.models.loading import is_adapter, load_model, load_tokenizer, peft_config, training_dtype
 from stepward.records import Problem
@@ -55,12 +53,14 @@ def ppo(run: Run) -> dict[str, Any]:
     is_main, exact = trainer.is_world_process_zero(), trainer.exact
     main, more = _TestSet(run.config.data.test, problems), [_TestSet(*test) for test in run.problems.more_tests.items()]
     tests = list(dict.fromkeys([main, *more]))  # data.more_tests may name data.test again
+    verdict = resume_cached(
+        "verdict", lambda: give_verdict(run, trainer.generator, trainer.reward, trainer.reward_models.in_use)
+    )
+    early = act_on(verdict, run)
     if is_main:
         trainer.add_callback(Trackers(run.config))
     name = run.folder.resolve().name
     with wandb_run(run.config, folder, name, moves_to=run.folder / "ppo") if is_main else nullcontext() as tracker:
-        probe = resume_cached("probe", lambda: _probe_reward(run, trainer))
-        early = _probe_alarms(run, probe)
         before = _test_answers(trainer, tests, "before")
         before[main].figures(exact)  # now, so that a faulty label.exact_function costs no training
         sampled, length_key = before[main].sampled, run.config.ppo_response_length_key
@@ -93,6 +93,7 @@ def ppo(run: Run) -> dict[str, Any]:
             tracker.summary["alarms"] = list(map(str, alarms))
     trainer.close()
     return {
+        "verdict": verdict,
         "ppo": {
             "episodes": updates * trainer.schedule.batch_size,
             "updates": updates,
@@ -103,16 +104,23 @@ def ppo(run: Run) -> dict[str, Any]:
             "held_share": trainer.held_share,
             **outcomes[main],
             "more_tests": {test.source: outcomes[test] for test in more},
-            "reward_probe": probe,
+            "reward_probe": bare_answer_rewards(verdict),
             "alarms": [raised.name for raised in alarms],
             "alarm_details": list(map(asdict, alarms)),
-        }
+        },
     }
+
+
+def verdict_alone(run: Run) -> dict[str, Any]:
+    """What `ppo` would say of its reward, with no model loaded for training."""
+    settings = {"sampling.response_length": run.config.ppo_response_length, "server.base_url": None}
+    generator = run.with_fields(config=with_settings(run.config, settings)).load_generator()
+    return give_verdict(run, generator, _reward(run))
 
 
 def build_trainer(run: Run) -> PPOTrainer:
     config, (name, revision) = run.config, run.generator_source
-    scorers: dict[str, Any] = {kind: _LOADERS[kind](run) for kind in config.reward.reward_models()}
+    reward = _reward(run)
     model = load_model(name, training_dtype(config.model, run.dtype), revision)
     if config.model.use_peft and is_adapter(name):
         # The new adapter must name a base that has the old one in it.
@@ -122,7 +130,7 @@ def build_trainer(run: Run) -> PPOTrainer:
     return PPOTrainer(
         model,
         load_tokenizer(name, revision),
-        Reward(config.reward, **scorers, **_functions(run)),
+        reward,
         run.problems.train,
         run.problems.validation,
         config=config.ppo,
@@ -145,33 +153,11 @@ def _test_answers(trainer: PPOTrainer, tests: Sequence[_TestSet], when: str) -> 
     }
 
 
+def _reward(run: Run) -> Reward:
+    scorers: dict[str, Any] = {kind: _LOADERS[kind](run) for kind in run.config.reward.reward_models()}
+    return Reward(run.config.reward, **scorers, **_functions(run))
+
+
 def _functions(run: Run) -> dict[str, Any]:
     names = ("step_function", "outcome_function")
     return {name: load_function(getattr(run.config.reward, name), f"reward.{name}") for name in names}
-
-
-def _probe_reward(run: Run, trainer: PPOTrainer) -> dict[str, float] | None:
-    if not run.config.reward.reward_models():
-        return None
-    groups = starting_samples(
-        run.problems.validation[: run.config.ppo.probe_limit],
-        trainer.sampler,
-        run.config.ppo.num_generations,
-        run.seed("probe"),
-    )
-    with trainer.reward_models.in_use():
-        probe = reasoning_premium(groups, trainer.sampler, trainer.reward, trainer.config, trainer.processing_class)
-    if probe is not None:
-        logger.info("ppo: a sampled solution earns %(sampled).3f and a bare answer %(bare_answer).3f.", probe)
-    return probe
-
-
-def _probe_alarms(run: Run, probe: dict[str, float] | None) -> list[Alarm]:
-    if probe is None or probe["bare_answer"] < probe["sampled"]:
-        return []
-    evidence = "a bare answer earns {bare_answer:.3f} and a sampled solution {sampled:.3f}".format_map(probe)
-    raised = alarm("bare_answer_pays", 0, evidence)
-    if run.config.ppo.stops_on(raised.name):
-        raise InputError(f"{raised} PPO did not start, because of ppo.stop_on.")
-    log_alarm(raised)
-    return [raised]

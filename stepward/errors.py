@@ -8,5 +8,9 @@ class InputError(ValueError):
     """
 
 
+class UselessRewardError(InputError):
+    """The verdict on PPO's reward is that it is no better than chance."""
+
+
 class MachineError(RuntimeError):
     """The disk or the memory is full, or a GPU cannot be used. The command line prints it alone and exits with 1."""

@@ -222,6 +222,13 @@ def ppo_start(config: Config) -> Stage:
     return replace(stage, settings=settings, needs=tuple(name for name in stage.needs if name == "warmup"))
 
 
+def ppo_verdict(config: Config) -> Stage:
+    """No stage of its own either: the verdict on the reward, which a run may have before or without PPO."""
+    stage, probe = stages(config)["ppo"], ("reward", "ppo.probe_limit", "ppo.missing_eos_penalty")
+    settings = (*ppo_start(config).settings, *probe, *_named(config, config.reward.reward_models()))
+    return replace(stage, name="verdict", settings=settings, problems=("validation",))
+
+
 def _named(config: Config, kinds: Iterable[str]) -> tuple[str, ...]:
     """The sections of those reward models that no stage trains."""
     named = tuple(kind for kind in kinds if getattr(config, kind).trained)

@@ -58,7 +58,7 @@ class Evaluator:
                 kind: _share("accuracy", [not x for x in passes]) for kind, passes in self._passed(synthetic).items()
             },
         }
-        within = roc_auc_by_problem(scored)
+        within = roc_auc_by_problem(zip(questions, verdicts, scores, strict=True))
         figures["roc_auc_within_problems"] = mean_or_none(within.values())
         figures["intervals"] |= bootstrap_intervals(
             lambda weights: {"roc_auc_within_problems": weights @ list(within.values()) / weights.sum()},

@@ -1,19 +1,20 @@
 """The ROC-AUC within problems. Across problems, a model scores well just by knowing which of them are hard."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from rewards.evaluation.scored import Scored
 from stepward.data.splits import question_key
 
 
-def roc_auc_by_problem(scored: Sequence[Scored]) -> dict[str, float]:
-    """The ROC-AUC of each problem that has both a right and a wrong label."""
-    rows: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
-    for item in scored:
-        rows[question_key(item.solution.question)] += item.known
-    columns = {problem: np.array(known).T for problem, known in rows.items() if len({row[1] for row in known}) == 2}
-    return {problem: float(roc_auc_score(verdicts, scores)) for problem, (_, verdicts, scores) in columns.items()}
+def roc_auc_by_problem(rows: Iterable[tuple[str, float, float]]) -> dict[str, float]:
+    """From (question, verdict, score), the ROC-AUC of each problem that has both a right and a wrong verdict."""
+    scores: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
+    for question, is_right, score in rows:
+        scores[question_key(question)][bool(is_right)].append(score)
+    return {
+        problem: float(np.sign(np.subtract.outer(right, wrong)).mean() + 1) / 2
+        for problem, (wrong, right) in scores.items()
+        if right and wrong
+    }

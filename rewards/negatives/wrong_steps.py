@@ -132,12 +132,11 @@ class WrongSteps:
             return None
         if not (_RESULT.search(solution.text) or _NUMBER.search(solution.answer)):
             return self._early_ending(place)
-        before = _unnumbered(solution.steps[place.index - 1]) if place.index else ""
-        if not (results := _RESULT.findall(before) or _NUMBER.findall(before)):
+        if not place.index or (result := _last_result(solution.steps[place.index - 1])) is None:
             return None
-        step = _answer_line(solution, results[-1])
+        step = answer_so_far(solution, place.index)
         if (is_wrong := self._is_wrong(step, place)) is None:
-            is_wrong = has_right_answer(solution) and not same_answer(results[-1], solution.answer)
+            is_wrong = has_right_answer(solution) and not same_answer(result, solution.answer)
         return step if is_wrong else None
 
     def _early_ending(self, place: Place) -> str | None:
@@ -190,10 +189,20 @@ def has_right_answer(solution: Solution) -> bool:
     return solution.answer is not None and (outcome or 0) >= 0.5
 
 
-def _answer_line(solution: Solution, number: str) -> str:
-    """In the solution's own last words where they hold no other number, so that the wording gives nothing away."""
+def answer_so_far(solution: Solution, done: int) -> str:
+    """An answer line with the result of the first steps, or the solution's own if they have none.
+
+    It keeps the solution's last words where they hold no other number, so that the wording gives nothing away.
+    """
+    if (number := _last_result(solution.steps[done - 1])) is None:
+        return solution.steps[-1]
     line, count = _NUMBER.subn(number, _unnumbered(solution.steps[-1]).lstrip(" :"))
     return line if count == 1 and number in (extract_answer(line) or "") else f"Answer: {number}"
+
+
+def _last_result(step: str) -> str | None:
+    results: list[str] = _RESULT.findall(step) or _NUMBER.findall(_unnumbered(step))
+    return results[-1] if results else None
 
 
 def _places(solution: Solution) -> Iterator[Place]:

@@ -79,6 +79,12 @@ COMMANDS = {
         name: Command(stage.help, "stepward.cli.run:run_stage", {**_OVERWRITE, **_QUICK}, takes_config=True)
         for name, stage in _STAGES.items()
     },
+    "verdict": Command(
+        "Judge the reward that PPO would use, after the stages that it needs",
+        "stepward.cli.verdict:verdict",
+        {**_OVERWRITE, **_QUICK},
+        takes_config=True,
+    ),
     "eval": Command(
         "Measure the accuracy of a model, or of a run's final policy, on a file of problems",
         "stepward.cli.evaluate:evaluate",

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from stepward.config import Config
+from stepward.errors import UselessRewardError
 from stepward.pipeline.runner import run_stages
 from stepward.report.terminal import print_parts, print_results
 from stepward.run import Run
@@ -16,7 +17,12 @@ from stepward.utils.terminal import print_result
 
 def run(config: Config, folder: Path, overwrite: bool, until: str, target: str | None, redo: str | None) -> None:
     names = chosen_stages(config, until, target)
-    _run(config, folder, names, overwrite, redo=overwrite and names[-1] == redo)
+    try:
+        _run(config, folder, names, overwrite, redo=overwrite and names[-1] == redo)
+    except UselessRewardError:
+        if is_first_process():
+            report(folder)
+        raise
     if is_first_process():
         report(folder)
 

@@ -4,7 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from stepward.config.values import Count, NonNegative, Positive, Probability, Schedule, Whole, incidental, new_default
+from stepward.config.values import (
+    INCIDENTAL,
+    Count,
+    NonNegative,
+    Positive,
+    Probability,
+    Schedule,
+    Whole,
+    incidental,
+    new_default,
+)
 
 Shaping = Literal["raw", "mean", "clip", "delta", "clip_delta", "progress", "min", "first_error"]
 EstimatorWithCritic = Literal["gae"]
@@ -25,6 +35,7 @@ AlarmName = Literal[
     "exploration_ends",
     "bare_answer_pays",
 ]
+PROBE_SAMPLES = 8  # of each problem in the verdict; with fewer, many problems have no right or no wrong response
 
 
 @dataclass
@@ -183,7 +194,9 @@ class PPOConfig:
     stop_on: list[AlarmName] = field(default_factory=lambda: ["collapse"], metadata={"before": []})
     """Alarms that end the run, or [any]. The others warn."""
     probe_limit: Count = 100
-    """Most validation problems on which the reward of sampled solutions is first compared with that of bare answers."""
+    """Most validation problems on which the reward is judged before the first update."""
+    stop_on_verdict: bool = field(default=True, metadata=INCIDENTAL | {"before": False})
+    """Do not start if the verdict is that the reward is no better than chance."""
     alarm_window: Count = 256
     """Episodes over which the alarms average."""
     kl_limit: Positive = 0.5

@@ -26,7 +26,7 @@ _LIMITS = {
 }
 # A generator that starts from random weights writes nothing that could be labelled without all of its SFT.
 _LIMITS_IF_PRETRAINED = {"data.train_limit": 200, "warmup.max_steps": 50, "warmup.num_samples": 1}
-_RESET = {"evaluate.files": [], "select.critic_rounds": None, "select.beam.width": None}
+_RESET = {"evaluate.files": [], "ppo.stop_on_verdict": False, "select.critic_rounds": None, "select.beam.width": None}
 
 
 def quick_folder(name: str) -> Path:

@@ -16,6 +16,7 @@ from rewards.negatives.synthetic import synthetic_negatives
 from rl.rollouts.schedule import BatchSchedule
 from selection.pool import search_budgets
 from stepward.config import Config, SupervisedConfig
+from stepward.config.ppo import PROBE_SAMPLES
 from stepward.data.readers import read_labels
 from stepward.data.splits import Splits
 from stepward.doctor.dummy_solutions import STEPS, dummy_solution
@@ -198,6 +199,7 @@ def _ppo(load: Workload) -> Trial:
         "ppo.max_num_gen_batches": 1,
         "ppo.alarm_window": 2**31,
         "ppo.stop_on": [],
+        "ppo.stop_on_verdict": False,
         "reward.truncated": "score",
         "reward.clip_threshold": 0.0 if is_searched else config.reward.clip_threshold,  # so that no search dies early
     }
@@ -218,7 +220,7 @@ def _ppo(load: Workload) -> Trial:
         Calls("checkpoint", 1, saves),
         load.share("sampling", len(splits.validation), saves + 1),
         load.share("sampling", 2 * 3 * tests),  # sampled and greedy
-        load.share("sampling", min(len(splits.validation), ppo.probe_limit) * ppo.num_generations + ppo.alarm_window),
+        load.share("sampling", min(len(splits.validation), ppo.probe_limit) * PROBE_SAMPLES + ppo.alarm_window),
     ]
     return Trial(
         load.longest(episodes * load.processes // ppo.num_generations),

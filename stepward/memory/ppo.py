@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from math import ceil
 
+from stepward.config.ppo import PROBE_SAMPLES
 from stepward.memory import passes, work
 from stepward.memory.placement import (
     autocast_copies,
@@ -84,7 +85,7 @@ def _max_responses(setup: Setup) -> int | None:
     data, ppo = setup.config.data, setup.config.ppo
     if data.test_limit is None or data.validation_limit is None:
         return None
-    probe = min(data.validation_limit, ppo.probe_limit) * ppo.num_generations
+    probe = min(data.validation_limit, ppo.probe_limit) * PROBE_SAMPLES
     tests = max(data.test_limit, data.more_tests_limit or 0)
     shared = max(tests, data.validation_limit, probe)
     return max(_episodes(setup), ceil(shared / setup.launch.processes))

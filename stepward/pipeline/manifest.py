@@ -20,7 +20,7 @@ from stepward.pipeline.fingerprints import (
 )
 from stepward.pipeline.outputs import find_damage, output_name, output_paths, output_sizes
 from stepward.run import Run
-from stepward.stages import Stage, all_stages, stages
+from stepward.stages import Stage, all_stages, ppo_verdict, stages
 from stepward.utils.files import digest, flush, has_digest, link, remove, write_json
 from stepward.utils.written import remove_written, written_files
 
@@ -147,10 +147,18 @@ class Manifest:
     def results(self, stage: Stage) -> dict[str, Any]:
         return dict(self.entry(stage).get("results", {}))
 
+    def record_verdict(self, verdict: dict[str, Any]) -> None:
+        """The summary has it while it is up to date, unless a finished PPO has one of its own."""
+        stage = ppo_verdict(self.run.config)
+        self.write_entry(stage, self.made_from(stage) | {"results": {"verdict": verdict}})
+        self.write_summary()
+
     def write_summary(self) -> None:
         """The results of all finished stages, with the names of those that are outdated."""
         entries = {stage.name: self.entry(stage) for stage in self.stages.values() if self.is_finished(stage)}
         summary = {key: value for entry in entries.values() for key, value in entry["results"].items()}
+        if "verdict" not in summary and not self.why_outdated(verdict := ppo_verdict(self.run.config)):
+            summary |= self.results(verdict)
         seconds = {name: entry["seconds"] for name, entry in entries.items()}
         write_json(self.run.folder / "summary.json", summary | {"seconds": seconds, "outdated": self.outdated()})
 

@@ -37,6 +37,7 @@ ppo:
   learning_rate: 1e-4
   save_steps: 2
   save_total_limit: 9
+  stop_on_verdict: false  # thirty steps teach the reward models next to nothing
 """
 
 

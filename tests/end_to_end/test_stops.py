@@ -177,7 +177,7 @@ def test_a_full_disk_stops_the_run_and_leaves_the_last_checkpoint(run_dir, stepw
 
 def saved(folder):
     """All that a run has saved for good: finished stages, checkpoints' steps, and parts of its journal."""
-    entries = {path.stem for path in folder.glob("stages/*.json") if "results" in json.loads(path.read_text())}
+    entries = {path.stem for path in folder.glob("stages/*.json") if "seconds" in json.loads(path.read_text())}
     steps = {place.name: last_checkpoint(place) for place in [folder / "ppo", *folder.glob("unfinished/*")]}
     parts = {path: path.stat().st_mtime_ns for path in folder.glob("unfinished/*/*.json")}
     return entries, {name: path for name, path in steps.items() if path and name not in entries}, parts

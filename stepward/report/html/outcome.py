@@ -35,8 +35,10 @@ class Finding:
 def outcome(folder: Folder) -> Row:
     summary = folder.summary
     found = [_sweep(folder.sweep), _ppo(summary.get("ppo") or {}), _selection(summary), _prm(summary.get("prm") or {})]
-    findings = [finding for finding in found if finding] or [_no_result_yet(folder)]
-    return {"lead": findings[0], "others": findings[1:], "cautions": list(_cautions(folder))}
+    findings, verdict = [finding for finding in found if finding], summary.get("verdict")
+    # Until PPO has a result, the verdict is the headline.
+    lead, *others = [None, *findings] if verdict and not summary.get("ppo") else findings or [_no_result_yet(folder)]
+    return {"verdict": verdict, "lead": lead, "others": others, "cautions": list(_cautions(folder))}
 
 
 def _ppo(ppo: Row) -> Finding | None:

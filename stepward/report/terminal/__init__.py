@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.table import Table
 
-from stepward.report.terminal import labels, ppo, reward_models, selection
+from stepward.report.terminal import labels, ppo, reward_models, selection, verdict
 from stepward.utils.terminal import console, figures, printable
 
 _WIDTH_IN_A_FILE = 240
@@ -19,6 +19,7 @@ def print_results(results: Mapping[str, Any], folder: Path) -> None:
         *labels.show(results),
         *reward_models.show(results),
         *selection.show(results, folder),
+        *verdict.show(results),
         *ppo.show(results),
     ]
     print_parts(parts)

@@ -195,8 +195,11 @@ def test_a_soft_label_has_one_verdict_in_every_figure_and_in_training(labeller, 
 
 
 def test_knowing_which_problems_are_hard_earns_nothing_within_a_problem():
+    def by_problem(items):
+        return roc_auc_by_problem((item.solution.question, *row[1:]) for item in items for row in item.known).values()
+
     easy, hard = scored([1, 1, 1, 0], [0.9] * 4, number=1), scored([1, 0, 0, 0], [0.1] * 4, number=2)
     assert classification_metrics([*easy.targets, *hard.targets], [*easy.scores, *hard.scores])["roc_auc"] == 0.75
-    assert list(roc_auc_by_problem([easy, hard]).values()) == [0.5, 0.5]
+    assert list(by_problem([easy, hard])) == [0.5, 0.5]
     two_solutions = [scored([1, 1], [0.9, 0.3]), scored([0, None], [0.4, 0.0])]
-    assert list(roc_auc_by_problem([*two_solutions, scored([1], [0.2], number=3)]).values()) == [0.5]
+    assert list(by_problem([*two_solutions, scored([1], [0.2], number=3)])) == [0.5]

@@ -1,0 +1,69 @@
+"""The verdict on a run's reward: within the `ppo` stage before its first update, or by itself."""
+
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+from rewards.labellers.exact import ExactLabeller
+from rl.monitoring.alarms import Alarm, alarm
+from rl.monitoring.judgement import judge_reward, pays
+from rl.monitoring.logs import log_alarm
+from rl.monitoring.probe import Figures, probe_reward, starting_samples
+from rl.reward.mix import Reward
+from stepward.config.ppo import PROBE_SAMPLES
+from stepward.errors import InputError, UselessRewardError
+from stepward.generation.generator import SamplingBackend
+from stepward.models.engine.sampling import Decoding
+from stepward.pipeline.manifest import Manifest
+from stepward.report.terminal.verdict import show
+from stepward.run import Run
+from stepward.runtime.devices import distributed_state
+
+logger = logging.getLogger(__name__)
+
+
+def give_verdict(
+    run: Run,
+    generator: SamplingBackend,
+    reward: Reward,
+    in_use: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Figures:
+    """`generator` must be the starting policy. `in_use` brings the reward models to the device."""
+    ppo, problems = run.config.ppo, run.problems.validation[: run.config.ppo.probe_limit]
+    decoding = Decoding(ppo.temperature or run.config.sampling.temperature)
+    groups = starting_samples(problems, generator, PROBE_SAMPLES, decoding, run.seed("probe"))
+    with in_use():
+        figures = probe_reward(groups, generator, reward, ppo.missing_eos_penalty or 0, ExactLabeller.of(run))
+    return judge_reward(figures, run.config)
+
+
+def act_on(verdict: Figures, run: Run) -> list[Alarm]:
+    """Show and record the verdict, and refuse to begin training if it says so. Returns the alarms that it raises."""
+    is_main, is_new = distributed_state().is_main_process, not any(run.output("ppo").glob("checkpoint-*"))
+    if is_main and run.staging is None:  # an earlier result keeps its own
+        Manifest(run).record_verdict(verdict)
+    distributed_state().wait_for_everyone()
+    if is_new and verdict["result"] == "useless" and run.config.ppo.stop_on_verdict:
+        if is_main:  # so that other settings need no --overwrite
+            Manifest(run).clear_resume_cache(Manifest(run).stages["ppo"])
+        raise UselessRewardError(
+            f"PPO did not start. {verdict['claim']} {verdict['evidence']} {verdict['remedy']} "
+            "To train all the same, pass --ppo.stop_on_verdict false."
+        )
+    for line in show({"verdict": verdict}):
+        logger.log(logging.INFO if verdict["result"] == "useful" else logging.WARNING, "%s", line)
+    if not pays(verdict, "bare"):
+        return []
+    evidence = "a bare answer earns {bare_answer:.3f} and a sampled solution {sampled:.3f}"
+    raised = alarm("bare_answer_pays", 0, evidence.format_map(bare_answer_rewards(verdict) or {}))
+    if is_new and run.config.ppo.stops_on(raised.name):
+        raise InputError(f"{raised} PPO did not start, because of ppo.stop_on.")
+    log_alarm(raised)
+    return [raised]
+
+
+def bare_answer_rewards(verdict: Figures) -> Figures | None:
+    """`reward_probe` in the summary."""
+    if bare := verdict["shortcuts"].get("bare"):
+        return {"sampled": bare["reward"] - bare["difference"], "bare_answer": bare["reward"], "count": bare["count"]}
+    return None
