@@ -11,6 +11,7 @@ from stepward.report.sweep.curves import sweep_panels
 from stepward.report.sweep.rows import ranked
 from stepward.report.sweep.tables import sweep_tables
 from stepward.report.text_table import as_latex, as_markdown
+from stepward.stages import ppo_verdict
 from stepward.sweep.cells import Cell
 from stepward.sweep.graph import CellRun
 from stepward.sweep.matching import match
@@ -48,6 +49,9 @@ class SweepResults:
             self._pending.remove(node)
         else:
             failure = {"stage": node.stage.name, "error": error, "log": self._relative(node.log)}
+            verdict = node.manifest.results(ppo_verdict(node.config)).get("verdict", {})
+            if verdict.get("result") == "useless" and node.config.ppo.stop_on_verdict:
+                failure["stage"] = "verdict"
             self._failures |= {run: {"seed": run.seed, **failure} for run in self._open if node in run.nodes}
         if self.settle():
             self.write_tables()

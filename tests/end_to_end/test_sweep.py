@@ -16,12 +16,13 @@ from stepward.utils.files import digest, link
 from tests.end_to_end.commands import QUICK, ROOT, call, lines, summary, wandb_history
 
 FUNCTIONS = """
-import itertools, os, pathlib, signal
+import itertools, os, pathlib, signal, traceback
 
 calls = itertools.count()
 
 def stop_once(solution):
-    if next(calls) == 16 and not (mark := pathlib.Path("stopped")).exists():  # in the second update
+    is_update = any(frame.name == "ppo_update" for frame in traceback.extract_stack())
+    if is_update and next(calls) == 16 and not (mark := pathlib.Path("stopped")).exists():  # in the second update
         mark.touch()
         for process in (os.getppid(), os.getpid()):  # as a scheduler does
             os.kill(process, signal.SIGTERM)

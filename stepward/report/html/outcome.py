@@ -134,7 +134,7 @@ def _cautions(folder: Folder) -> Iterator[tuple[str, str]]:
     if outdated := summary.get("outdated"):
         yield "run", f"The results of {listed(outdated)} are out of date: other settings or inputs made them."
     if failed := sum(len(row.get("failed") or []) for row in folder.sweep):
-        yield "sweep", f"{counted(failed, 'run')} failed, and the means leave such runs out."
+        yield "sweep", f"{counted(failed, 'run')} failed or did not start, and the means leave such runs out."
     if pending := sum(len(row.get("pending") or []) for row in folder.sweep):
         yield "sweep", f"This sweep is not finished: it has {counted(pending, 'run')} to go."
     if any(len(row.get("seeds") or []) == 1 for row in folder.sweep):

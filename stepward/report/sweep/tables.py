@@ -31,7 +31,8 @@ def _change(found: Row, form: str) -> str:
 
 def _seeds(row: Row) -> str:
     done, missing = len(row["seeds"]), len(row.get("failed", ())) + len(row.get("pending", ()))
-    return f"{done} of {done + missing}" if missing else str(done)
+    stopped = sum(failure.get("stage") == "verdict" for failure in row.get("failed", ()))
+    return (f"{done} of {done + missing}" if missing else str(done)) + (f", {stopped} stopped" if stopped else "")
 
 
 # By its title, the dotted key of a column's value in a row, or None for the row, and how that is written.

@@ -16,5 +16,6 @@ def show(rows: Sequence[Row]) -> Iterator[str | Table]:
         yield from filter(None, [found.note])
     for row in rows:
         for failure in row["failed"]:
-            yield f"Failed: {cell_label(row)}, seed {failure['seed']}: {failure['error']} (log: {failure['log']})"
+            state = "Stopped by the verdict" if failure["stage"] == "verdict" else "Failed"
+            yield f"{state}: {cell_label(row)}, seed {failure['seed']}: {failure['error']} (log: {failure['log']})"
     yield "\n" + "\n".join(conclusion(rows))

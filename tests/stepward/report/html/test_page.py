@@ -141,3 +141,11 @@ def test_a_folder_that_is_no_run_is_refused(tmp_path, name, cause):
     with pytest.raises(InputError, match=f"{cause}.*--run_dir"):
         write_report(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_page_opens_with_the_verdict_also_after_ppo(tmp_path):
+    verdict = {"claim": "It ranks well.", "evidence": "See <b>.", "remedy": None, "warnings": ["Padding pays."]}
+    write_json(tmp_path / "summary.json", summary() | {"verdict": verdict})
+    text = report(tmp_path).text
+    places = [text.index(words) for words in ("It ranks well.", "See <b>.", "Padding pays.", "PPO raised accuracy")]
+    assert places == sorted(places)
