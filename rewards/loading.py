@@ -30,12 +30,6 @@ def named_prm(name: str | Path, config: Config, problems: Iterable[Problem] = ()
     return PRM.load(name, config.precision, **_published(config))
 
 
-def find_model(config: Config, folder: Path, kind: str) -> str | None:
-    """The name of a run's PRM or ORM, or None if its config names none and none has been trained."""
-    saved = str((folder / kind).resolve()) if any((folder / kind).glob("[!.]*")) else None
-    return getattr(config, kind).trained or saved
-
-
 def check_trained(run: Run) -> None:
     """Fail now, and without reading weights, if a model that the config names will not load later."""
     for kind in ("prm", "orm"):

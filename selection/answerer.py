@@ -6,23 +6,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from rewards.loading import find_model, load_orm, load_prm
+from rewards.loading import load_orm, load_prm
 from rewards.scorers import OutcomeScorer, StepScorer, threshold_of
 from rewards.search.scored import ScoredSolution
 from selection.calibrated_vote import fit_trust
 from selection.loading import load_generator
+from selection.needs import require_models
 from selection.pool import Pool
 from selection.sampling import ScoringSampler
 from selection.searches import SEARCHES, search
 from selection.strategies import PICKERS, Candidate, pick
 from stepward.config.loading import load_config
-from stepward.config.selection import SelectConfig, Strategy
+from stepward.config.selection import Strategy
 from stepward.errors import InputError
 from stepward.generation.generator import SamplingBackend
 from stepward.pipeline.manifest import Manifest
 from stepward.records import Problem
-from stepward.run import Run
-from stepward.stages import command_for
+from stepward.run import Run, find_model
 from stepward.verifiers import verifier_name_without_rows
 
 
@@ -59,7 +59,7 @@ class Answerer:
         """The solution that the strategy gives at its largest budget. Its steps are scored if the run has a PRM."""
         config = self._run.config.select
         config = replace(config, strategies=[strategy], compare_weights=False, beam=replace(config.beam, curve=False))
-        self._check(question, strategy, config)
+        self._check(question, strategy)
         orm = self._orm if "orm" in config.reward_models() else None
         sampler = ScoringSampler(self._generator, self._run.decoding, self._run.seed("solve"), self._prm, orm)
         problems = [Problem("question", question.strip())]
@@ -71,7 +71,7 @@ class Answerer:
         trust = self.trust if strategy == "calibrated" else 0
         return pool[pick(strategy, candidates, config.weighted_by, self._generator.verifier, trust)].with_cost_of(pool)
 
-    def _check(self, question: str, strategy: str, config: SelectConfig) -> None:
+    def _check(self, question: str, strategy: str) -> None:
         if not question.strip():
             raise InputError("The question is empty. Give it in quotes.")
         if any("\ud800" <= character <= "\udfff" for character in question):
@@ -79,22 +79,8 @@ class Answerer:
         if strategy not in (names := (*PICKERS, *SEARCHES)):
             reason = "picks by the gold answer" if strategy == "oracle" else "is no strategy"
             raise InputError(f"{strategy} {reason}. Choose from {', '.join(names)}.")
-        settings, folder = self._run.config, self._run.folder
-        is_warmed_up = (
-            config.generator is None and settings.server.base_url is None and settings.warmup.source != "none"
-        )
-        missing = [f"train-{kind}" for kind in config.reward_models() if not self._has(kind)]
-        if is_warmed_up and not (folder / "warmup" / "config.json").is_file():
-            missing.insert(0, "warmup")
-        if missing:
-            raise InputError(
-                f"The {missing[0]} stage has not run in {folder}, and the {strategy} strategy needs it. "
-                f"Use `{command_for(settings, missing[-1])}`, or name a trained run with --run_dir."
-            )
-
-    def _has(self, kind: str) -> bool:
-        given = self._given_prm if kind == "prm" else self._given_orm
-        return given is not None or find_model(self._run.config, self._run.folder, kind) is not None
+        given = [kind for kind, model in {"prm": self._given_prm, "orm": self._given_orm}.items() if model is not None]
+        require_models(self._run, strategy, given)
 
     @cached_property
     def trust(self) -> float:
@@ -119,7 +105,8 @@ class Answerer:
 
     @cached_property
     def _prm(self) -> StepScorer | None:
-        return load_prm(self._run) if self._given_prm is None and self._has("prm") else self._given_prm
+        is_found = find_model(self._run.config, self._run.folder, "prm") is not None
+        return load_prm(self._run) if self._given_prm is None and is_found else self._given_prm
 
     @cached_property
     def _orm(self) -> OutcomeScorer:

@@ -112,3 +112,9 @@ class Run:
         from stepward.generation.resumable import ResumableBackend
 
         return ResumableBackend(backend, self.config.sampling.batch_size * self.config.sampling.save_batches)
+
+
+def find_model(config: Config, folder: Path, kind: str) -> str | None:
+    """The name of a run's PRM or ORM, or None if its config names none and none has been trained."""
+    saved = str((folder / kind).resolve()) if any((folder / kind).glob("[!.]*")) else None
+    return getattr(config, kind).trained or saved

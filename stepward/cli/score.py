@@ -15,6 +15,7 @@ from stepward.data.readers.conversations import read_conversation
 from stepward.data.readers.questions import for_other_rows, read_question
 from stepward.errors import InputError
 from stepward.records import Problem
+from stepward.run import Run, find_model
 from stepward.steps import split_steps
 from stepward.utils.limits import require_steps_fit
 from stepward.utils.terminal import print_rows
@@ -95,13 +96,13 @@ def _add_scores(
     samples: Sequence[_Sample], config: Config, folder: Path, named: dict[str, str | None], kinds: Sequence[str] | None
 ) -> None:
     """By the models of these `kinds`, or with None by all that there are."""
-    from rewards.loading import find_model, named_prm
-    from rewards.models import ORM, PRM
-
     models = {kind: named[kind] or find_model(config, folder, kind) for kind in kinds or named}
     if not any(models.values()):
         missing, flags = (kinds[0].upper(), f"--{kinds[0]}") if kinds else ("reward model", "--prm and --orm")
         raise InputError(f"{folder} has no {missing}. Name a trained run with --run_dir, or {flags}.")
+    from rewards.loading import named_prm  # these import torch
+    from rewards.models import ORM, PRM
+
     texts = [sample.question for sample in samples], [sample.steps for sample in samples]
     if prm := models.get("prm"):
         scorer = named_prm(prm, config, (sample.problem for sample in samples))
@@ -116,7 +117,6 @@ def _add_scores(
 def _trust(config: Config, folder: Path, prm: str | None) -> float:
     from rewards.loading import named_prm
     from selection.answerer import Answerer
-    from stepward.run import Run
 
     if not (folder / "config.yaml").is_file():
         raise InputError(

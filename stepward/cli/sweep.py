@@ -36,7 +36,7 @@ def main(argv: Sequence[str]) -> None:
         cell, *others = read_cells(path, overrides, options.config, options.seeds, folder, options.quick)
         if others or len(cell.seeds) > 1:
             raise InputError("A trial is one run. Leave the grid, the cells and the seeds to wandb's own sweep file.")
-        from stepward.sweep.trial import run_trial  # these import torch, which `--help` and a refusal do without
+        from stepward.sweep.trial import run_trial  # it imports torch, which `--help` and a refusal do without
 
         words = (
             re.sub(r"^--(\w+\.)*", "", word) for word in overrides if not word.startswith(("--seed=", "--ppo.seed="))

@@ -2,24 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 
 from stepward.errors import InputError
 from stepward.runtime.devices import on_cpu
 from stepward.runtime.gpu_checks import refuse_unusable_gpu
-
-
-@dataclass(frozen=True)
-class Placement:
-    gpu: str | None  # its name in CUDA_VISIBLE_DEVICES; "" hides all, and None leaves the choice to torch
-    threads: int
-
-    @property
-    def environment(self) -> dict[str, str]:
-        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(self.threads))
-        return threads if self.gpu is None else threads | {"CUDA_VISIBLE_DEVICES": self.gpu}
+from stepward.sweep.pool import Placement
 
 
 def choose_gpus(devices: str | None) -> list[str | None]:

@@ -16,9 +16,7 @@ from stepward.config.loading import save_config
 from stepward.errors import InputError
 from stepward.pipeline.fingerprints import implied_settings, input_fingerprints
 from stepward.pipeline.manifest import Manifest
-from stepward.pipeline.model_cards import write_cards
 from stepward.pipeline.outputs import has_summary
-from stepward.pipeline.preflight import check_run
 from stepward.sweep.cells import Cell
 from stepward.sweep.store import Node, SweepRun, adopt, holds
 
@@ -55,6 +53,8 @@ class CellRun:
             adopt(manifest, self.nodes)
             for node in self.nodes:
                 if node.stage.name == "evaluate":
+                    from stepward.pipeline.model_cards import write_cards  # it imports torch
+
                     write_cards(manifest, node.stage)
             save_config(self.config, self.folder / "config.yaml")
             manifest.write_summary()
@@ -176,6 +176,8 @@ def _check(runs: Sequence[CellRun], finished: set[Node]) -> None:
         seen.update(run.nodes)
         if names := [name for name in names if (run.cell, name) not in checked]:
             checked.update((run.cell, name) for name in names)
+            from stepward.pipeline.preflight import check_run  # it imports torch, which a finished sweep does without
+
             try:
                 check_run(run.manifest.run, names)
             except InputError as error:

@@ -9,10 +9,10 @@ import time
 from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
 from typing import NamedTuple
 
-from stepward.sweep.devices import Placement
 from stepward.sweep.store import Node
 from stepward.utils.terminal import printable
 
@@ -22,6 +22,17 @@ logger = logging.getLogger(__name__)
 _COMMAND = (sys.executable, "-P", "-m", "stepward.sweep.worker")
 # With these, all runs of the sweep would be one run of wandb's.
 _DROPPED = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_NAME", "WANDB_SERVICE")
+
+
+@dataclass(frozen=True)
+class Placement:
+    gpu: str | None  # its name in CUDA_VISIBLE_DEVICES; "" hides all, and None leaves the choice to torch
+    threads: int
+
+    @property
+    def environment(self) -> dict[str, str]:
+        threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), str(self.threads))
+        return threads if self.gpu is None else threads | {"CUDA_VISIBLE_DEVICES": self.gpu}
 
 
 class StageResult(NamedTuple):

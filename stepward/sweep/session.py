@@ -12,10 +12,10 @@ from stepward.report.terminal import print_parts
 from stepward.report.terminal.sweep import show
 from stepward.runtime.signals import stop_on_signals
 from stepward.sweep.cells import Cell
-from stepward.sweep.devices import choose_gpus, placements
 from stepward.sweep.graph import plan
-from stepward.sweep.pool import longest_first, run_nodes
+from stepward.sweep.pool import Placement, longest_first, run_nodes
 from stepward.sweep.results import SweepResults
+from stepward.sweep.store import Node
 from stepward.utils.terminal import printable
 
 logger = logging.getLogger(__name__)
@@ -23,12 +23,11 @@ logger = logging.getLogger(__name__)
 
 def run_sweep(cells: Sequence[Cell], folder: Path, devices: str | None, workers: int | None, overwrite: bool) -> bool:
     """Make what is missing and show the results. False if a run failed."""
-    gpus = choose_gpus(devices)
     work = plan(cells, folder, overwrite)
+    places = _placements(work.pending, devices, workers)
     with run_folder_lock(folder), stop_on_signals():
         work.clear_stale()
         nodes = longest_first(work.pending, Counter(node for run in work.runs for node in run.nodes))
-        places = placements(gpus, workers, most=len(set(nodes) - {need for node in nodes for need in node.needs}))
         counts = len(cells), len(work.runs), len(nodes), len(places)
         logger.info("sweep: cells %d, runs %d, stages to make %d, workers %d.", *counts)
         results = SweepResults(work.runs, nodes, folder)
@@ -46,6 +45,15 @@ def run_sweep(cells: Sequence[Cell], folder: Path, devices: str | None, workers:
             results.write_curves()
         _print(results, write_report(folder))
     return not any(row["failed"] for row in results.rows)
+
+
+def _placements(nodes: Sequence[Node], devices: str | None, workers: int | None) -> list[Placement]:
+    if not nodes:
+        return []
+    from stepward.sweep.devices import choose_gpus, placements  # it imports torch
+
+    leaves = set(nodes) - {need for node in nodes for need in node.needs}
+    return placements(choose_gpus(devices), workers, most=len(leaves))
 
 
 def _print(results: SweepResults, report: Path) -> None:

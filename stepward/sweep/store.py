@@ -14,7 +14,6 @@ from stepward.data.splits import Splits
 from stepward.pipeline.manifest import Manifest
 from stepward.pipeline.runner import run_stages
 from stepward.run import Run
-from stepward.runtime.resume_cache import start_cache_in
 from stepward.runtime.seeds import derive_seed
 from stepward.stages import Stage, ppo_start
 
@@ -63,6 +62,8 @@ class Node:
 
 def make(node: Node) -> bool:
     """Run a stage whose needs are finished. False if it was finished: another process may be at work on it."""
+    from stepward.runtime.resume_cache import start_cache_in  # it imports torch
+
     node.folder.mkdir(parents=True, exist_ok=True)
     with FileLock(node.folder / ".claim"):
         manifest = node.manifest

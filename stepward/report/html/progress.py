@@ -1,9 +1,10 @@
 """How far the run has come, and the settings that made it."""
 
 import json
+from dataclasses import asdict
 
-from stepward.config.loading import load_config
-from stepward.errors import InputError
+from stepward.config import Config
+from stepward.config.loading import flatten, with_settings
 from stepward.report.html.cards import cut
 from stepward.report.html.folder import Folder, Row
 from stepward.stages import stages
@@ -15,11 +16,9 @@ def progress(folder: Folder) -> Row:
 
 
 def _unfinished(folder: Folder) -> list[str]:
-    """The stages of the run's config that have no result. Nothing is known of a config that no longer loads."""
-    try:
-        planned = stages(load_config(folder.path / "config.yaml")) if folder.settings else {}
-    except InputError:
-        return []
+    """The stages of the run's config that have no result. To parse and check it would take a fifth of the time."""
+    known = flatten(asdict(Config())).keys() & folder.settings.keys()
+    planned = stages(with_settings(Config(), {key: folder.settings[key] for key in known})) if known else {}
     return [name for name in planned if name not in (folder.summary.get("seconds") or {})]
 
 

@@ -8,7 +8,8 @@ import torch
 
 from stepward import InputError
 from stepward.sweep import pool
-from stepward.sweep.devices import Placement, choose_gpus, placements
+from stepward.sweep.devices import choose_gpus, placements
+from stepward.sweep.pool import Placement
 from stepward.sweep.store import Node
 
 

@@ -1,0 +1,23 @@
+"""Whether a run has the models that a strategy needs. This imports no torch, so a command can refuse at once."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from stepward.errors import InputError
+from stepward.run import Run, find_model
+from stepward.stages import command_for
+
+
+def require_models(run: Run, strategy: str, given: Collection[str] = ()) -> None:
+    """`given` has those of "prm" and "orm" that the caller brings."""
+    config, select = run.config, replace(run.config.select, strategies=[strategy], compare_weights=False)
+    kinds = [kind for kind in select.reward_models() if kind not in given]
+    missing = [f"train-{kind}" for kind in kinds if find_model(config, run.folder, kind) is None]
+    is_warmed_up = select.generator is None and config.server.base_url is None and config.warmup.source != "none"
+    if is_warmed_up and not (run.folder / "warmup" / "config.json").is_file():
+        missing.insert(0, "warmup")
+    if missing:
+        raise InputError(
+            f"The {missing[0]} stage has not run in {run.folder}, and the {strategy} strategy needs it. "
+            f"Use `{command_for(config, missing[-1])}`, or name a trained run with --run_dir."
+        )
