@@ -35,6 +35,8 @@ def figures(by_seed: BySeed, baseline: BySeed | None = None) -> dict[str, Any]:
         "roc_auc": {
             kind: mean_or_none(lookup(run.summary, f"{kind}.roc_auc") for run in runs) for kind in ("prm", "orm")
         },
+        "verdicts": dict(Counter(run.summary["verdict"]["result"] for run in runs if "verdict" in run.summary)),
+        "reward_roc_auc": mean_or_none(lookup(run.summary, "verdict.ranking.roc_auc") for run in runs),
         "alarms": dict(Counter(name for result in results for name in dict.fromkeys(result["alarms"]))),
         "alarmed": sum(bool(result["alarms"]) for result in results),
         "episodes": mean_or_none(result["episodes"] for result in results),

@@ -63,6 +63,8 @@ COLUMNS: dict[str, tuple[str | None, Callable[[Any], str]]] = {
     "Seconds in all": ("total_seconds", count),
     "PRM's ROC-AUC": ("roc_auc.prm", number),
     "ORM's ROC-AUC": ("roc_auc.orm", number),
+    "Reward's ROC-AUC": ("reward_roc_auc", number),
+    "Verdict": ("verdicts", ", ".join),
     "Alarms": ("alarms", alarm_counts),
     "Got there": ("match", lambda match: f"{match['reached']} of {match['compared']}"),
     **{title: ("match", partial(median_ratio, ratio=ratio)) for ratio, title in RATIOS.items()},
@@ -83,7 +85,10 @@ _OTHERS = {
         ("Episodes", "Tokens", "Seconds of training", "Seconds in all"),
         "Tokens are those that training generated. The last column adds the tests, and all stages that PPO needs.",
     ),
-    "Responses and reward models": (("Steps", "Valid proofs", "PRM's ROC-AUC", "ORM's ROC-AUC", "Alarms"), ""),
+    "Responses and reward models": (
+        ("Steps", "Valid proofs", "PRM's ROC-AUC", "ORM's ROC-AUC", "Verdict", "Alarms"),
+        "",
+    ),
     "Episodes to match the baseline's best validation accuracy": (
         ("Got there", *RATIOS.values(), "Episodes to match"),
         "The median of the seeds with their range, as a share of all the baseline's episodes, and of those after "
