@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 from rewards.labellers.exact import ExactLabeller
 from rl.monitoring.alarms import Alarm, alarm
@@ -32,6 +33,8 @@ def give_verdict(
     ppo, problems = run.config.ppo, run.problems.validation[: run.config.ppo.probe_limit]
     decoding = Decoding(ppo.temperature or run.config.sampling.temperature)
     groups = starting_samples(problems, generator, PROBE_SAMPLES, decoding, run.seed("probe"))
+    if ppo.rollouts == "tree":  # it reads no shaping, and pays for steps up to the first that fails
+        reward = replace(reward, config=replace(reward.config, shaping="first_error"))
     with in_use():
         figures = probe_reward(groups, generator, reward, ppo.missing_eos_penalty or 0, ExactLabeller.of(run))
     return judge_reward(figures, run.config)

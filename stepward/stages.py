@@ -224,7 +224,7 @@ def ppo_start(config: Config) -> Stage:
 
 def ppo_verdict(config: Config) -> Stage:
     """No stage of its own either: the verdict on the reward, which a run may have before or without PPO."""
-    stage, probe = stages(config)["ppo"], ("reward", "ppo.probe_limit", "ppo.missing_eos_penalty")
+    stage, probe = stages(config)["ppo"], ("reward", "ppo.rollouts", "ppo.probe_limit", "ppo.missing_eos_penalty")
     settings = (*ppo_start(config).settings, *probe, *_named(config, config.reward.reward_models()))
     return replace(stage, name="verdict", settings=settings, problems=("validation",))
 
