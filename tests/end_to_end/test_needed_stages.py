@@ -1,5 +1,6 @@
 """A command runs the stages that its result depends on, and no others."""
 
+import json
 import runpy
 import shutil
 import subprocess
@@ -76,3 +77,11 @@ def test_an_error_names_the_cheapest_way_on_and_needs_no_torch(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=isolated(), capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "False\n") and "`stepward warmup`" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_plan_and_doctor_follow_the_same_graph(launched, stepward):
+    flags = ["--config", launched[0] / "config.yaml", "--for", "ppo", "--json", "--reward.orm_weight=0"]
+    expected = ["warmup", "generate", "label", "train-prm", "evaluate", "ppo"]
+    assert list(json.loads(stepward("plan", *flags)[1])["stages"]) == expected
+    status, output, errors = stepward("doctor", *flags, "--run_dir", "new")
+    assert status == 0 and list(json.loads(output)["stages"]) == expected, errors
