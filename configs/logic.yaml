@@ -46,6 +46,8 @@ label:
   reject_detours: true  # or the policy learns to quote true rules that lead nowhere
   off_topic: 0.1
   changed_word: 2
+  changed_number: 0  # a proof has no numbers
+  wrong_operation: 0
   bare_answers: 0.05
 
 prm: &reward_model

@@ -63,6 +63,7 @@ from stepward.runtime.zero import held_share, uses_deepspeed
 from stepward.training.checkpoints import STATE, checkpoint_at
 from stepward.training.common import show_progress, trainable_parameters
 from stepward.training.trainer import ResumableTrainer
+from stepward.utils.files import set_usual_mode
 from stepward.verifiers import Verifier, VerifierFunction, load_verifier, require_verdicts
 
 logger = logging.getLogger(__name__)
@@ -278,6 +279,7 @@ class PPOTrainer(ResumableTrainer):
             if self.args.should_save:
                 self.model.policy.save_pretrained(folder)
                 self.processing_class.save_pretrained(folder)
+                set_usual_mode(folder)
                 if _internal_call:
                     save_critic(self.model, folder)
         self.accelerator.wait_for_everyone()
