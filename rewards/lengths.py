@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import compress
 from typing import Any
 
+import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from rewards.loading import open_trained
@@ -53,6 +54,19 @@ def score_what_fits(
     scores: Iterator[Any] = iter(scorer.score(*texts, desc) if desc else scorer.score(*texts))
     lowest = [[0.0] * len(solution.steps) if scorer.kind == "prm" else 0.0 for solution in solutions]
     return [next(scores) if fit else zero for fit, zero in zip(fits, lowest, strict=True)], [not fit for fit in fits]
+
+
+def checked_scores(kind: str, scorer: Any, solutions: Sequence[Solution], desc: str | None = None) -> list[Any]:
+    """The same scores as plain numbers, for a search or a vote, which must not go by anything but probabilities."""
+    scores, _ = score_what_fits(scorer, solutions, desc)
+    shapes = [(len(solution.steps),) if kind == "prm" else () for solution in solutions]
+    rows = [np.asarray(row, dtype=float) for row in scores]
+    if [row.shape for row in rows] != shapes or not all(((row >= 0) & (row <= 1)).all() for row in rows):
+        raise InputError(
+            f"{type(scorer).__name__}.score must return a probability from 0 to 1 for each "
+            f"{'step of each ' if kind == 'prm' else ''}solution, and it returned {str(scores)[:100]}."
+        )
+    return [row.tolist() for row in rows]
 
 
 def _warn(scorer: PRM | ORM, too_long: Sequence[Solution], total: int) -> None:

@@ -101,7 +101,11 @@ class RewardModel(ABC):
         if self.model.training or open_cache(self.model) is None:  # as in the sampler
             self.model.eval()
         distinct = [item for item in dict.fromkeys(encoded) if item.read_at]
-        batches = token_batches([item.tokens for item in distinct], tokens_per_pass())
+        longest = max((len(item.tokens) for item in distinct), default=1)
+        max_rows = (
+            None if enable_packing(self.model) else max(1, tokens_per_pass() // longest)
+        )  # padded rows share nothing
+        batches = token_batches([item.tokens for item in distinct], tokens_per_pass(), max_rows)
         outputs = []
         with (
             timed(self.kind, sum(len(item.tokens) for item in distinct)),

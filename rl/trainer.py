@@ -38,7 +38,7 @@ from rl.monitoring.alarms import Alarm, new_alarms
 from rl.monitoring.logs import MetricsLogger, log_alarm
 from rl.monitoring.monitor import TrainingMonitor
 from rl.monitoring.timing import UpdateClock, is_timing
-from rl.monitoring.validation import validation_metrics
+from rl.monitoring.validation import is_worse_than_start, validation_metrics
 from rl.reward.kl_control import next_kl_coef
 from rl.reward.mix import Reward
 from rl.reward.token_rewards import reward_parts, step_ends
@@ -228,7 +228,7 @@ class PPOTrainer(ResumableTrainer):
         count = loss_denominator(minibatch.is_response, config.loss_type, self.response_length)
         # Gradients are averaged over the processes, so each divides by its fair share.
         denominator = self._all_reduce(count) / self.args.world_size
-        passes, loss, loss_sums = list(minibatch.passes(config)), denominator.new_zeros(()), []
+        passes, loss, loss_sums = list(minibatch.passes(config, self.model.is_packed)), denominator.new_zeros(()), []
         # Under ZeRO all processes meet in every pass, so one with fewer adds passes that count for nothing.
         padding_passes = all_reduce_max(len(passes)) - len(passes) if self.is_deepspeed_enabled else 0
         model.train()
@@ -260,17 +260,17 @@ class PPOTrainer(ResumableTrainer):
 
     def load_best(self) -> int:
         """Go back to the policy that did best on `eval_dataset`, and return its update. That of the start is 0."""
-        if (best := self.state.best_metric) is not None and best < self.updates[0].get("validation/start", 0):
+        step, per_update = self.state.best_global_step or self.state.global_step, self.schedule.steps_per_update
+        if self.updates and is_worse_than_start(self.updates[step // per_update - 1], self.updates[0]):
             with self.gathered_parameters(modify=True), self._reference.in_use():
                 start = self._start_weights if self.reference is None else self.reference.state_dict()
                 self.model.policy.load_state_dict(start, strict=False)
             return 0
-        step = self.state.best_global_step or self.state.global_step
         if step != self.state.global_step:
             folder = checkpoint_at(Path(self.args.output_dir), step)
             with self._readable(folder), self.gathered_parameters(modify=True):
                 load_weights(self.model, folder)
-        return int(step // self.schedule.steps_per_update)
+        return int(step // per_update)
 
     def save_model(self, output_dir: str | Path | None = None, _internal_call: bool = False) -> None:
         """Save the policy as a plain transformers or PEFT folder. A checkpoint also gets the critic."""

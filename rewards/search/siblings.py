@@ -1,13 +1,15 @@
 """The search behind PPO's tree rollouts: a step is drawn several times, and the search goes on from one that passes.
 
 It goes on from the first that passes and not from the best. That one is a fair sample of the policy's passing steps,
-where the best would seek out whatever the PRM overrates.
+where the best would seek out whatever the PRM overrates. Only a step that ends the response waits for those that do
+not: a PRM cannot see that it ends, so the ORM and the verifier must have a longer path to compare it with.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rewards.search.rounds import Search
+from rewards.search.scored import ScoredSolution
 from rewards.search.tree import Node
 from stepward.generation.generator import Sample, Task
 from stepward.records import Problem
@@ -48,17 +50,25 @@ def draw_until_passed(
 
     It ends at its first solution, or with the draw that brings it to `max_tokens`.
     """
-    root, tokens = Node(), 0
+    tree, tokens = Tree(root := Node(), root, threshold), 0
     waiting = [root]
     while waiting:
         if (node := waiting.pop()).is_finished or tokens >= max_tokens:
-            return Tree(root, node, threshold)
+            return replace(tree, last=node)
         task = Task(problem, one_step=True, continues=response_of(node).completion if node.sample else Task.continues)
         for _ in range(attempts):
             samples = yield [task] * siblings
             tokens += sum(sample.tokens for sample in samples)
-            drawn = dict.fromkeys(node.add(sample, "min") for sample in samples)
-            if (passed := [child for child in drawn if child.step_score >= threshold]) or tokens >= max_tokens:
+            drawn = dict.fromkeys(_added(node, sample) for sample in samples)
+            if (passed := list(filter(tree.passes, drawn))) or tokens >= max_tokens:
                 break
-        waiting += reversed(passed)
-    return Tree(root, next(iter(node.children.values())), threshold)
+        waiting += sorted(passed, key=lambda child: child.is_finished)[::-1]
+    return replace(tree, last=next(iter(node.children.values())))
+
+
+def _added(node: Node, sample: ScoredSolution) -> Node:
+    """A draw that only ends the response has no score of its own, and keeps that of the step before it."""
+    child = node.add(sample, "min")
+    if child.steps == node.steps:
+        child.step_score = min(child.step_score, node.step_score)
+    return child

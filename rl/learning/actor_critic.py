@@ -80,6 +80,7 @@ class ActorCritic(nn.Module):
         super().__init__()
         self.policy, self.temperature, self.compute_dtype = policy, temperature, dtype
         network = prepare_policy(policy)
+        self.is_packed = enable_packing(network)
         backbone = copy.deepcopy(backbone_of(network)) if config.separate_critic else None
         self.critic = Critic(network.get_output_embeddings().weight.shape[1], backbone).to(network.device)
         if not config.has_critic:  # the head stays at 0

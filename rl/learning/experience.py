@@ -77,10 +77,10 @@ class Experience:
         tensors = {entry.name: getattr(self, entry.name)[list(rows)] for entry in fields(self)[1:]}
         return Experience(tuple(self.episodes[row] for row in rows), **tensors)
 
-    def passes(self, config: PPOConfig) -> Iterator["Experience"]:
+    def passes(self, config: PPOConfig, is_packed: bool) -> Iterator["Experience"]:
         """Most of a tree's tokens earn exactly nothing, and without a KL term need no pass."""
         needed = self._without_idle_ends() if config.rollouts == "tree" and not config.kl_coef else self
-        return map(needed.select, _passes(needed.episodes, config))
+        return map(needed.select, _passes(needed.episodes, config, is_packed))
 
     def _without_idle_ends(self) -> "Experience":
         """Each row up to its last token with an advantage. One token stays in any case, so that there is a pass."""
@@ -123,7 +123,7 @@ def predict(
 
     def in_passes(compute: Callable[[list[Episode]], Sequence[Tensor]], count: int) -> Tensor:
         outputs = sampled.new_zeros(count, *sampled.shape)
-        for part in _passes(episodes, config):
+        for part in _passes(episodes, config, model.is_packed):
             for output, flat in zip(outputs, compute([episodes[row] for row in part]), strict=True):
                 output[part] = output[part].masked_scatter(is_response[part], flat.cpu())
         return outputs
@@ -153,9 +153,10 @@ def predict(
     return Predictions(is_response, logprobs, reference_logprobs, values, kl, sampled - logprobs, weights)
 
 
-def _passes(episodes: Sequence[Episode], config: PPOConfig) -> list[list[int]]:
+def _passes(episodes: Sequence[Episode], config: PPOConfig, is_packed: bool) -> list[list[int]]:
     sequences = [episode.inputs for episode in episodes]
-    max_rows = None if config.rollouts == "tree" else config.per_device_train_batch_size  # a tree has many short rows
+    # A tree's rows are many, and short once they are packed.
+    max_rows = None if config.rollouts == "tree" and is_packed else config.per_device_train_batch_size
     return token_batches(sequences, config.max_tokens_per_pass, max_rows)
 
 

@@ -104,12 +104,15 @@ def _accuracy(earlier: Sequence[Means], now: Means, problems: float) -> Iterator
 
 
 def _collapse(start: Means, now: Means, first: Means, last: Means, problems: float) -> Iterator[tuple[str, str]]:
-    """On the training problems, or on the validation problems if only those have gold answers."""
-    if "accuracy" not in now and "validation/start" in first and "validation/accuracy" in last:
-        start, now = {"accuracy": first["validation/start"]}, {"accuracy": last["validation/accuracy"]}
-        problems = last["validation/long_problems"]  # about half of them, which errs on the safe side
-    if _fallen_from([start], now, "accuracy", problems) and now["accuracy"] < start["accuracy"] / 3:
-        yield "collapse", f"checked accuracy is {now['accuracy']:.0%}, and was {start['accuracy']:.0%} at the start"
+    """The training problems may lack gold answers, and a tree's search can hide a collapse. So validation counts."""
+    measured = [(start, now, problems)]
+    if "validation/start" in first and "validation/long_problems" in last:  # about half of them, which errs safely
+        was, has_become = {"accuracy": first["validation/start"]}, {"accuracy": last["validation/accuracy"]}
+        measured.append((was, has_become, last["validation/long_problems"]))
+    for before, after, count in measured:
+        if _fallen_from([before], after, "accuracy", count) and after["accuracy"] < before["accuracy"] / 3:
+            yield "collapse", f"checked accuracy fell from {before['accuracy']:.0%} to {after['accuracy']:.0%}"
+            return
 
 
 def _fallen_from(earlier: Sequence[Means], now: Means, name: str, problems: float) -> Means | None:

@@ -1,8 +1,9 @@
 """What is measured of the starting policy and of each checkpoint, on the validation problems."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from statistics import fmean
+from typing import Any
 
 from rewards.labellers.exact import ExactLabeller
 from rl.masked import AllReduce, no_reduce
@@ -21,6 +22,12 @@ def validation_metrics(problems: Sequence[Problem], solutions: Sequence[Solution
         "validation/long_steps": fmean(len(solution.steps) for solution in long),
         "validation/long_problems": len(long),
     }
+
+
+def is_worse_than_start(row: Mapping[str, Any], first_row: Mapping[str, Any]) -> bool:
+    """Where answers can be guessed, chance may lower the accuracy of a policy that has more valid proofs."""
+    proves_more = row.get("validation/valid_proofs", 0) > first_row.get("start/validation/valid_proofs", 1)
+    return bool(row.get("validation/accuracy", 1) < first_row.get("validation/start", 0) and not proves_more)
 
 
 def proof_verdicts(solutions: Sequence[Solution], exact: ExactLabeller) -> list[float]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rewards.lengths import score_what_fits
+from rewards.lengths import checked_scores
 from rewards.scorers import StepScorer, threshold_of
 from rewards.search.rounds import run_searches
 from rewards.search.scored import ScoredSolution
@@ -12,11 +12,14 @@ from rewards.search.tree import Node
 from rl.reward.token_rewards import step_end_indices
 from rl.rollouts.batch import Batch, RolloutContext
 from rl.rollouts.forest import Forest
+from stepward.config import FormatConfig
 from stepward.generation.generator import PolicyBackend, Sample, Task
 from stepward.models.engine.prefix_cache import prefix_caching
 from stepward.models.engine.sampling import Completion
+from stepward.records import Solution
 from stepward.runtime.seeds import derive_seed
 from stepward.runtime.stopwatch import timed
+from stepward.steps import closed_steps
 
 
 def tree_rollouts(context: RolloutContext) -> Batch:
@@ -29,7 +32,7 @@ def tree_rollouts(context: RolloutContext) -> Batch:
         measured = context.sample()
         groups = (measured[start : start + n] for start in range(0, len(measured), n))
         forest = Forest([_merged(group, context.sampler.generator) for group in groups])
-    scores = [node.sample.step_scores or () for _, node in forest.ends if node.sample]
+    scores = [_step_scores(node) for _, node in forest.ends]
     return Batch([_path(tree, node) for tree, node in forest.ends], measured, forest, scores)
 
 
@@ -40,11 +43,12 @@ def _searched(context: RolloutContext, prm: StepScorer) -> list[Tree]:
 
     def expand(tasks: list[Task], number: int) -> list[ScoredSolution]:
         samples = sampler.generator.sample(tasks, 1, sampler.decoding, derive_seed(context.seed, number))
-        distinct = list(dict.fromkeys(sample.solution for sample in samples))
-        scores = dict(zip(distinct, score_what_fits(prm, distinct)[0], strict=True))
+        solutions = [_as_judged(sample, sampler.generator.prompt_format) for sample in samples]
+        distinct = list(dict.fromkeys(solutions))
+        scores = dict(zip(distinct, checked_scores("prm", prm, distinct), strict=True))
         return [
-            _scored(sample, sample.cost - len(task.continues.tokens), tuple(map(float, scores[sample.solution])))
-            for task, sample in zip(tasks, samples, strict=True)
+            _scored(sample, solution, sample.cost - len(task.continues.tokens), tuple(scores[solution]))
+            for task, sample, solution in zip(tasks, samples, solutions, strict=True)
         ]
 
     limits = config.num_generations, config.tree.attempts, threshold, max_tokens
@@ -70,12 +74,26 @@ def _merged(samples: Sequence[Sample], generator: PolicyBackend) -> Tree:
                 prefix = Sample(
                     solution, sample.prompt, Completion(tokens[:length], logprobs[:length], False, paused=True)
                 )
-            node = node.add(_scored(prefix, length, None), "min")
+            node = node.add(_scored(prefix, prefix.solution, length, None), "min")
     return Tree(root, node, threshold=0)
 
 
-def _scored(sample: Sample, new_tokens: int, step_scores: tuple[float, ...] | None) -> ScoredSolution:
-    return ScoredSolution(sample.solution, new_tokens, step_scores, paused=sample.paused, response=sample)
+def _as_judged(sample: Sample, prompt_format: FormatConfig) -> Solution:
+    """The token that closed a step may have begun the next. And what the verifier passes needs no answer line."""
+    solution = sample.solution
+    if sample.paused:
+        return replace(solution, steps=solution.steps[: closed_steps(solution.text, prompt_format)])
+    return replace(solution, answer="") if solution.is_correct and solution.answer is None else solution
+
+
+def _scored(sample: Sample, solution: Solution, tokens: int, step_scores: tuple[float, ...] | None) -> ScoredSolution:
+    return ScoredSolution(solution, tokens, step_scores, paused=sample.paused, response=sample)
+
+
+def _step_scores(node: Node) -> list[float]:
+    """With 0 for a step that was only begun."""
+    scores = (node.sample and node.sample.step_scores) or ()
+    return [*scores, *[0.0] * (len(response_of(node).solution.steps) - len(scores))]
 
 
 def _path(tree: Tree, end: Node) -> Sample:

@@ -208,9 +208,9 @@ class PPOConfig:
 
     @property
     def estimator(self) -> str:
-        return (
-            {"independent": "gae", "tree": "siblings"}[self.rollouts] if self.advantages == "auto" else self.advantages
-        )
+        if self.advantages != "auto":
+            return self.advantages
+        return "siblings" if self.rollouts == "tree" else "gae"
 
     @property
     def has_critic(self) -> bool:

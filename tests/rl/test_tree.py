@@ -32,7 +32,7 @@ PRM_ALONE = RewardConfig(orm_weight=0)
 WEIGHTS = {"prm": 1, "orm": 0, "checker": 0}
 
 
-def grown(script, siblings=4, attempts=2, max_tokens=999):
+def grown(script, siblings=4, attempts=2, max_tokens=999, score=1):
     """The tree of a search that draws these steps in turn. A token is a character, and upper case passes."""
     steps = iter(script)
 
@@ -40,9 +40,9 @@ def grown(script, siblings=4, attempts=2, max_tokens=999):
         scored = []
         for task, step in zip(tasks, steps, strict=False):
             text = bytes(task.continues.tokens).decode() + step
-            paused, tokens = text.endswith("\n"), tuple(text.encode())
+            paused, tokens = step.endswith("\n"), tuple(text.encode())
             sample = Sample(solution(text), (0,), Completion(tokens, (0.0,) * len(tokens), not paused, paused=paused))
-            scores = tuple(float(step[0].isupper()) for step in sample.solution.steps)
+            scores = tuple(score * step[0].isupper() for step in sample.solution.steps)
             scored.append(ScoredSolution(sample.solution, len(step), scores, paused=paused, response=sample))
         return scored
 
@@ -128,6 +128,12 @@ def test_a_search_ends_at_its_budget_or_when_no_step_is_left():
     assert [len(list(tree.ends())) for tree in (cut, dead)] == [1, 1]
 
 
+def test_an_ending_waits_for_the_steps_that_go_on_and_earns_no_more_than_the_step_before_it():
+    tree = grown(["So 18\n", "So 18\n", "", "B 5\n", "Answer: 5", "Answer: 5"], siblings=2, score=0.7)
+    assert [node.steps for node in tree.ends()] == [("So 18", "B 5", "Answer: 5"), ("So 18",)]
+    assert {node.step_score for node in tree.root.descendants()} == {0.7}
+
+
 class StartsWithADigit:
     def score(self, questions, solutions):
         return [[0.9 if step[0].isdigit() else 0.1 for step in steps] for steps in solutions]
@@ -171,6 +177,20 @@ def test_the_prm_reads_each_distinct_draw_once(tmp_path):
     trainer = tree_trainer(tmp_path, Reward(PRM_ALONE, prm := Counting()))
     batch, calls = trainer.roll_out(0), prm.calls
     assert trainer.score(batch, 0).components.step_scores.max() == pytest.approx(0.9) and prm.calls == calls
+
+
+def test_a_step_that_the_closing_token_has_begun_is_judged_once_it_is_whole(tmp_path):
+    trainer = tree_trainer(tmp_path, gradient_accumulation_steps=1, num_mini_batches=1, tree=TreeConfig(attempts=1))
+    draws = (tuple(CHARACTERS.encode(text, add_special_tokens=False)) for text in ("1\na", "b\n2"))
+    trainer.generator._complete = lambda *_: [Completion(next(draws), (-1.0,) * 3, False, paused=True)] * 4
+    batch = trainer.roll_out(0)
+    assert [(node.steps, node.step_score) for node in batch.forest.numbers][1:] == [(("1",), 0.9), (("1", "ab"), 0.1)]
+    assert trainer.score(batch, 0).components.step_scores[0].tolist() == pytest.approx([0.9, 0.1, 0])
+
+
+def test_scores_that_are_no_probabilities_are_refused(tmp_path):
+    with pytest.raises(InputError, match="probability from 0 to 1"):
+        tree_trainer(tmp_path, Reward(PRM_ALONE, ByText(default=3.5))).roll_out(0)
 
 
 def test_leaving_out_the_tokens_that_earn_nothing_changes_no_gradient(tmp_path, monkeypatch):
