@@ -1,7 +1,7 @@
 """The verdict on a run's reward: within the `ppo` stage before its first update, or by itself."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
@@ -11,9 +11,9 @@ from rl.monitoring.judgement import judge_reward, pays
 from rl.monitoring.logs import log_alarm
 from rl.monitoring.probe import Figures, probe_reward, starting_samples
 from rl.reward.mix import Reward
-from stepward.config.ppo import PROBE_SAMPLES
+from stepward.config.ppo import PROBE_PROBLEMS, PROBE_SAMPLES
 from stepward.errors import InputError, UselessRewardError
-from stepward.generation.generator import SamplingBackend
+from stepward.generation.generator import SamplingBackend, TextResponse
 from stepward.models.engine.sampling import Decoding
 from stepward.pipeline.manifest import Manifest
 from stepward.report.terminal.verdict import show
@@ -29,15 +29,21 @@ def give_verdict(
     reward: Reward,
     in_use: Callable[[], AbstractContextManager[None]] = nullcontext,
 ) -> Figures:
-    """`generator` must be the starting policy. `in_use` brings the reward models to the device."""
+    """The problems double while the verdict is open. `in_use` brings the reward models to the device."""
     ppo, problems = run.config.ppo, run.problems.validation[: run.config.ppo.probe_limit]
-    decoding = Decoding(ppo.temperature or run.config.sampling.temperature)
-    groups = starting_samples(problems, generator, PROBE_SAMPLES, decoding, run.seed("probe"))
+    decoding, exact = Decoding(ppo.temperature or run.config.sampling.temperature), ExactLabeller.of(run)
     if ppo.rollouts == "tree":  # it reads no shaping, and pays for steps up to the first that fails
         reward = replace(reward, config=replace(reward.config, shaping="first_error"))
-    with in_use():
-        figures = probe_reward(groups, generator, reward, ppo.missing_eos_penalty or 0, ExactLabeller.of(run))
-    return judge_reward(figures, run.config)
+    groups: list[Sequence[TextResponse]] = []
+    while True:
+        more = problems[len(groups) : max(PROBE_PROBLEMS, 2 * len(groups))]
+        groups += starting_samples(more, generator, PROBE_SAMPLES, decoding, run.seed("probe"))
+        with in_use():
+            verdict = judge_reward(
+                probe_reward(groups, generator, reward, ppo.missing_eos_penalty or 0, exact), run.config
+            )
+        if verdict["result"] in ("useful", "useless") or verdict["best_of_n"] is None or len(groups) == len(problems):
+            return verdict
 
 
 def act_on(verdict: Figures, run: Run) -> list[Alarm]:

@@ -39,7 +39,7 @@ def judge_reward(figures: Figures, config: Config) -> Figures:
         "claim": _CLAIMS[result],
         "evidence": " ".join(_evidence(figures)),
         "remedy": None if result == "useful" else _remedy(figures, config),
-        "warnings": list(_warnings(figures, config, with_parts=result == "useful")),
+        "warnings": list(_warnings(figures, config, is_useful=result == "useful")),
         **figures,
     }
 
@@ -75,9 +75,11 @@ def _evidence(figures: Figures) -> Iterator[str]:
         yield "No bare, cut or padded answer clearly earns more."
 
 
-def _warnings(figures: Figures, config: Config, with_parts: bool) -> Iterator[str]:
+def _warnings(figures: Figures, config: Config, is_useful: bool) -> Iterator[str]:
+    if is_useful and figures["parts"] and figures["best_of_n"]["low"] <= 0:
+        yield "Best-of-N by this reward does not clearly beat the vote, so PPO may gain little from it."
     for part, ranking in figures["parts"].items():
-        if with_parts and part in _NAMES and _result(ranking) == "useless":
+        if is_useful and part in _NAMES and _result(ranking) == "useless":
             yield _part_remedy(part, figures, config)
     for shortcut, (name, remedy) in _SHORTCUTS.items():
         if pays(figures, shortcut):

@@ -35,6 +35,7 @@ AlarmName = Literal[
     "exploration_ends",
     "bare_answer_pays",
 ]
+PROBE_PROBLEMS = 100  # on which the verdict begins
 PROBE_SAMPLES = 8  # of each problem in the verdict; with fewer, many problems have no right or no wrong response
 
 
@@ -193,8 +194,8 @@ class PPOConfig:
     """Times in a run that a table of responses is logged."""
     stop_on: list[AlarmName] = field(default_factory=lambda: ["collapse"], metadata={"before": []})
     """Alarms that end the run, or [any]. The others warn."""
-    probe_limit: Count = 100
-    """Most validation problems on which the reward is judged before the first update."""
+    probe_limit: Count = new_default(400, before=100)
+    """Most validation problems on which the reward is judged. Over 100 are used only while the verdict is open."""
     stop_on_verdict: bool = field(default=True, metadata=INCIDENTAL | {"before": False})
     """Do not start if the verdict is that the reward is no better than chance."""
     alarm_window: Count = 256

@@ -16,7 +16,7 @@ from rewards.negatives.synthetic import synthetic_negatives
 from rl.rollouts.schedule import BatchSchedule
 from selection.pool import search_budgets
 from stepward.config import Config, SupervisedConfig
-from stepward.config.ppo import PROBE_SAMPLES
+from stepward.config.ppo import PROBE_PROBLEMS, PROBE_SAMPLES
 from stepward.data.readers import read_labels
 from stepward.data.splits import Splits
 from stepward.doctor.dummy_solutions import STEPS, dummy_solution
@@ -220,7 +220,9 @@ def _ppo(load: Workload) -> Trial:
         Calls("checkpoint", 1, saves),
         load.share("sampling", len(splits.validation), saves + 1),
         load.share("sampling", 2 * 3 * tests),  # sampled and greedy
-        load.share("sampling", min(len(splits.validation), ppo.probe_limit) * PROBE_SAMPLES + ppo.alarm_window),
+        load.share(
+            "sampling", min(len(splits.validation), ppo.probe_limit, PROBE_PROBLEMS) * PROBE_SAMPLES + ppo.alarm_window
+        ),
     ]
     return Trial(
         load.longest(episodes * load.processes // ppo.num_generations),

@@ -37,6 +37,12 @@ def test_a_useless_reward_stops_ppo_until_one_key_overrides_that(backwards, step
         assert (summary(folder)["ppo"]["episodes"], summary(folder)["verdict"]) == (episodes, alone)
 
 
+def test_an_open_verdict_takes_more_problems_and_a_clear_one_does_not(backwards, stepward, tmp_path, monkeypatch):
+    monkeypatch.setattr("rl.verdict.PROBE_PROBLEMS", 5)
+    assert stepward("verdict", "--run_dir", "run", *backwards)[0] == 2
+    assert summary(tmp_path / "run")["verdict"]["best_of_n"]["count"] in (20, 40, 80)
+
+
 def test_a_finished_ppo_keeps_the_verdict_on_its_own_reward(run_dir, stepward):
     before = summary(run_dir)["verdict"]
     status, output, errors = stepward("verdict", "--run_dir", run_dir, *NO_MODELS, "--reward.checker_weight", 1)

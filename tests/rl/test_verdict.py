@@ -78,6 +78,10 @@ def test_a_useless_prm_beside_the_verifier_is_named_and_does_not_stop_ppo():
     assert found["result"] == "useful" and "The PRM alone" in found["warnings"][0]
 
 
+def test_a_reward_that_only_matches_the_vote_is_a_warning():
+    assert "the vote" in verdict(SHARP, [RIGHT, RIGHT, WRONG], clip_threshold=0.5)["warnings"][0]
+
+
 def test_a_part_that_fades_in_is_judged():
     assert verdict(SHARP, prm_schedule=[0, 1])["result"] == "useful"
 
