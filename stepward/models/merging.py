@@ -20,7 +20,7 @@ from stepward.runtime.seeds import derive_seed
 @torch.no_grad()
 def merge_adapter(model: PeftModel, dtype: torch.dtype) -> PreTrainedModel:
     """The plain model in `dtype`. Only one layer at a time is held in float32."""
-    embedding = model.get_input_embeddings().weight
+    embedding: Tensor = model.get_input_embeddings().weight
     for name, layer in model.named_modules():
         if isinstance(layer, BaseTunerLayer):
             base = layer.get_base_layer()

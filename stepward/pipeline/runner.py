@@ -86,6 +86,7 @@ def _manifest_for(run: Run, names: Sequence[str]) -> Manifest:
 def _run_job(manifest: Manifest, stage: Stage, job: Job) -> None:
     import torch
 
+    from stepward.runtime.devices import distributed_state
     from stepward.runtime.resume_cache import resume_cache_in
 
     run = job.target.run
@@ -93,7 +94,7 @@ def _run_job(manifest: Manifest, stage: Stage, job: Job) -> None:
     logger.info("%s: %s.", stage.name, task)
     if is_first_process():
         _begin(manifest, stage, job)
-    _wait_for_everyone()
+    distributed_state().wait_for_everyone()
     start, advice = time.monotonic(), partial(out_of_memory_advice, run.config, stage.name)
     with resume_cache_in(run.unfinished(stage.name)), full_memory_explained(stage.name, advice):
         results = pkgutil.resolve_name(stage.function)(run)

@@ -78,5 +78,5 @@ def _imports(file: Path, home: Path) -> Iterator[Path]:
 def _import_roots(name: str) -> list[Path]:
     """The folders in which Python finds a top-level module or package."""
     spec = find_spec(name) if name not in sys.modules or sys.modules[name].__spec__ else None
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
     return [Path(place).parent for place in places if place]

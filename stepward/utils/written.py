@@ -11,7 +11,7 @@ _MODEL = r"""
 """
 _CHECKPOINT = rf"""
     {_MODEL} | (trainer_state|launch|checks)\.json | (critic|tuned|best|[op]rm/refreshed)\.safetensors
-    | (optimizer|scheduler|scaler)\.pt | rng_state(_\d+)?\.pth | latest | zero_to_fp32\.py | global_step\d+/.*
+    | (optimizer|scheduler|scaler)\.pt | rng_state(_\d+)?\.pth | latest | zero_to_\w+\.py | global_step\d+/.*
 """
 _PPO = rf"""
     (final|base)(/({_MODEL}))? | checkpoint-\d+(/({_CHECKPOINT}))? | \.[^/]*\.partial(/.*)?

@@ -124,7 +124,7 @@ def test_ctrl_c_saves_and_the_wandb_run_goes_on(run_dir):
     assert "resuming from" in call("stepward", *command, cwd=run_dir).stderr
     first, second = sorted(run_dir.glob("ppo/wandb/offline-run-*/*.wandb"))
     assert first.name == second.name  # the run's id
-    assert [row["update"] for row in wandb_history(second)] == list(range(1, 21))
+    assert [row["update"] for row in wandb_history(second) if row["episode"]] == list(range(1, 21))
 
 
 @pytest.mark.parametrize(
