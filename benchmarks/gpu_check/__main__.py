@@ -125,10 +125,9 @@ def main() -> None:
         *untimed, timed = ([part for part in lane if part.name in (options.only or names)] for lane in lanes)
         check.run(*untimed)
         check.run(timed)
-    check.results["sampling_ratios"] = sampling_ratios(check.results["parts"])
-    check.write()
-    print(f"{'Nothing' if check.results['ok'] else 'Something'} failed. The results are in {options.output}.")
-    sys.exit(not check.results["ok"])
+    is_ok = check.finish(sampling_ratios=sampling_ratios(check.results["parts"]))
+    print(f"{'Nothing' if is_ok else 'Something'} failed. The results are in {options.output}.")
+    sys.exit(not is_ok)
 
 
 if __name__ == "__main__":

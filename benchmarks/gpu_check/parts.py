@@ -67,10 +67,16 @@ class Check:
             with self._lock:
                 print(f"{part.name}: {result['status']}, after {result['seconds']} s", flush=True)
                 self.results["parts"][part.name] = result
-                self.write()
+                self._write()
 
-    def write(self) -> None:
-        self.results["ok"] = all(part["status"] in ("ok", "skipped") for part in self.results["parts"].values())
+    def finish(self, **figures: object) -> bool:
+        """Whether all is well. The results of a check that was stopped lack this verdict."""
+        is_ok = all(part["status"] in ("ok", "skipped") for part in self.results["parts"].values())
+        self.results |= figures | {"ok": is_ok}
+        self._write()
+        return is_ok
+
+    def _write(self) -> None:
         write_json(self.output, self.results | {"seconds": round(time.monotonic() - self._start)})
 
     def _attempt(self, part: Part) -> Result:

@@ -29,6 +29,8 @@ def test_a_part_that_fails_or_hangs_stops_no_other(tmp_path):
         ],
         [Part("falls short", python("""print('{"ok": false}')"""), 600), Part("absent", [], 600, skipped="why")],
     )
+    assert "ok" not in json.loads(check.output.read_text())
+    assert not check.finish()
     results = json.loads(check.output.read_text())
     assert {name: part["status"] for name, part in results["parts"].items()} == {
         "hangs": "out of time",
