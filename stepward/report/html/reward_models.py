@@ -46,8 +46,12 @@ def _models(folder: Folder) -> dict[str, Row]:
 
 def _lines(evaluation: Row, curve: str, x: str, y: str) -> list[Line]:
     found = {kind: (evaluation.get(kind) or {}).get(curve) for kind in ("prm", "orm")}
-    return [Line(kind.upper(), _thin(own[x]), _thin(own[y])) for kind, own in found.items() if own and own.get(x)]
+    return [
+        Line(kind.upper(), _subsampled(curve[x]), _subsampled(curve[y]))
+        for kind, curve in found.items()
+        if curve and curve.get(x)
+    ]
 
 
-def _thin(values: Sequence[float]) -> list[float]:
+def _subsampled(values: Sequence[float]) -> list[float]:
     return [*values[: -1 : len(values) // _MOST_POINTS + 1], values[-1]]

@@ -22,9 +22,15 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
     yield from (f"Warning: {warning}" for warning in result.get("warnings", ()))
     for other, measures in result.get("agreement", {}).items():
         rows = [
-            [title, percent(own["rate"]), percent(own["chance"]), figure(own["kappa"]), str(own["count"])]
+            [
+                title,
+                percent(agreement["rate"]),
+                percent(agreement["chance"]),
+                figure(agreement["kappa"]),
+                str(agreement["count"]),
+            ]
             for key, title in _MEASURES.items()
-            if (own := measures[key])["count"]
+            if (agreement := measures[key])["count"]
         ]
         title = f"Agreement of {other}" if " and " in other else f"Agreement with the {other} labels"
         yield (

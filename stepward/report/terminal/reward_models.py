@@ -33,14 +33,14 @@ def show(results: Figures) -> Iterator[str | Table]:
     models = {kind.upper(): results[kind] for kind in ("prm", "orm") if kind in results}
     if any("accuracy" in found for found in models.values()):  # a run without labels has only files
         yield from _measured("held-out problems", models)
-    for path in dict.fromkeys(path for own in models.values() for path in own.get("files", {})):
-        yield from _measured(path, {name: own["files"][path] for name, own in models.items()})
+    for path in dict.fromkeys(path for measured in models.values() for path in measured.get("files", {})):
+        yield from _measured(path, {name: measured["files"][path] for name, measured in models.items()})
 
 
 def _measured(where: str, models: Mapping[str, Figures]) -> Iterator[str | Table]:
     """Either model may be missing, and runs of an earlier release lack most keys."""
-    prm, shown = models.get("PRM", {}), [key for key in _ROWS if any(key in own for own in models.values())]
-    rows = [[_ROWS[key], *(_with_interval(own, key) for own in models.values())] for key in shown]
+    prm, shown = models.get("PRM", {}), [key for key in _ROWS if any(key in measured for measured in models.values())]
+    rows = [[_ROWS[key], *(_with_interval(measured, key) for measured in models.values())] for key in shown]
     if first_error := prm.get("first_error"):
         names = {"f1": "first-error F1", "erroneous": "  with an error", "correct": "  without one"}
         rows += [[name, _with_interval(first_error, key), *["-"] * (len(models) - 1)] for key, name in names.items()]
@@ -48,16 +48,16 @@ def _measured(where: str, models: Mapping[str, Figures]) -> Iterator[str | Table
     yield table("", ["95% intervals in brackets", *models], rows)
     if probe := prm.get("probe"):
         yield "Steps that pass the PRM: " + _shares(probe, "passed")
-    for name, own in models.items():
-        if made := {kind: row for kind, row in own.get("made", {}).items() if isinstance(row, Mapping)}:
+    for name, measured in models.items():
+        if made := {kind: row for kind, row in measured.get("made", {}).items() if isinstance(row, Mapping)}:
             yield f"Synthetic negatives that the {name} rejects: " + _shares(made, "accuracy")
-    for name, own in models.items():
-        yield from (f"Warning, {name}: {warning}" for warning in own.get("warnings", ()))
+    for name, measured in models.items():
+        yield from (f"Warning, {name}: {warning}" for warning in measured.get("warnings", ()))
 
 
-def _with_interval(own: Figures, key: str) -> str:
-    interval = own.get("intervals", {}).get(key)
-    return figure(own.get(key)) + (" ({:.3f} to {:.3f})".format(*interval) if interval else "")
+def _with_interval(measured: Figures, key: str) -> str:
+    interval = measured.get("intervals", {}).get(key)
+    return figure(measured.get(key)) + (" ({:.3f} to {:.3f})".format(*interval) if interval else "")
 
 
 def _shares(rows: Mapping[str, Figures], key: str) -> str:

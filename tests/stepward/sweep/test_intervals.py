@@ -38,6 +38,12 @@ def test_the_intervals_hold_the_truth_95_times_in_100(seeds, problems, luck):
     assert coverage([accuracy_over_seeds(cell, problems) for cell, _ in means], accuracy) > 0.93
 
 
+def test_one_seed_cannot_cover_the_luck_of_seeds():
+    """So the tables and the headline say that they rest on one."""
+    drawn, (accuracy, baseline) = sweeps(1, 200, 0.3)
+    assert coverage([paired_over_seeds(*sweep) for sweep in drawn], accuracy - baseline) < 0.8
+
+
 def test_the_problems_alone_would_miss_and_the_whole_interval_is_not_much_wider_than_it_must_be():
     drawn, (accuracy, baseline) = sweeps(5, 200, 0.4)
     assert coverage([paired_difference(*sweep.mean(1).tolist()) for sweep in drawn], accuracy - baseline) < 0.8

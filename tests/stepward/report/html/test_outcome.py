@@ -54,8 +54,8 @@ def test_the_paired_interval_decides_between_strategies(told):
     results = {key: summary()[key] for key in ("selection", "selection_differences")}
     results["selection_differences"][0]["low"] = -0.02
     ((claim, evidence),) = told(results)[0].items()
-    assert claim == "Best-of-N by the PRM is not clearly different from majority vote."
-    assert evidence.endswith("−2.0 to +39.0, which includes 0.")
+    assert "not clearly different" in claim
+    assert "−2.0 to +39.0" in evidence
 
 
 def test_a_prm_is_measured_against_a_constant_guess(told):

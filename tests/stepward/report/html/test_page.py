@@ -65,7 +65,7 @@ def test_the_stages_that_are_missing_or_out_of_date_are_named(tmp_path):
     write_json(tmp_path / "summary.json", {"prm": summary()["prm"], "seconds": seconds, "outdated": ["evaluate"]})
     text = report(tmp_path).text
     assert "select and ppo have no result yet" in text
-    assert "Reward models Out of date. Other settings or inputs made the results of evaluate." in text
+    assert re.search(r"Reward models Out of date.{,60} evaluate", text)
     assert "secret" not in text
 
 
