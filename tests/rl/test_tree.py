@@ -129,8 +129,8 @@ def test_a_search_ends_at_its_budget_or_when_no_step_is_left():
 
 
 def test_an_ending_waits_for_the_steps_that_go_on_and_earns_no_more_than_the_step_before_it():
-    tree = grown(["So 18\n", "So 18\n", "", "B 5\n", "Answer: 5", "Answer: 5"], siblings=2, score=0.7)
-    assert [node.steps for node in tree.ends()] == [("So 18", "B 5", "Answer: 5"), ("So 18",)]
+    tree = grown(["So it is 18.\n", "So it is 18.\n", "", "B 5\n", "Answer: 5", "Answer: 5"], siblings=2, score=0.7)
+    assert [node.steps for node in tree.ends()] == [("So it is 18.", "B 5", "Answer: 5"), ("So it is 18.",)]
     assert {node.step_score for node in tree.root.descendants()} == {0.7}
 
 
