@@ -47,7 +47,8 @@ class Check:
     """Keeps the results, and writes them after each part. `patience` multiplies all time limits."""
 
     def __init__(self, results: Result, output: Path, logs: Path, seconds: float, patience: float = 1) -> None:
-        self.results, self.output, self.logs, self.patience = results | {"parts": {}}, output, logs, patience
+        self.results: Result = results | {"parts": {}}
+        self.output, self.logs, self.patience = output, logs, patience
         self._start, self._lock = time.monotonic(), Lock()
         self._deadline = self._start + seconds * patience
 
@@ -84,7 +85,7 @@ class Check:
             return {"status": "skipped", "reason": part.skipped}
         if (limit := min(part.seconds * self.patience, self._deadline - time.monotonic())) <= 0:
             return {"status": "out of time"}
-        paths = [self.logs / f"{part.name}.{stream}" for stream in ("out", "err")]
+        paths = self.logs / f"{part.name}.out", self.logs / f"{part.name}.err"
         returncode = _call(part, *paths, limit)
         output, errors = (path.read_text(encoding="utf-8", errors="replace") for path in paths)
         try:
@@ -103,7 +104,7 @@ def _call(part: Part, output: Path, errors: Path, limit: float) -> int | None:
     with output.open("wb") as stdout, errors.open("wb") as stderr:
         process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env=environment)
     try:
-        return int(process.wait(limit))
+        return process.wait(limit)
     except psutil.TimeoutExpired:
         for member in [process, *process.children(recursive=True)]:  # a launcher's workers would keep the GPU's memory
             with suppress(psutil.NoSuchProcess):
