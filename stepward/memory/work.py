@@ -25,7 +25,7 @@ SCORED_TOKENS = (2048, 32_768)  # stepward/runtime/devices.py
 PREFILL_TOKENS = (4096, 16_384)  # stepward/models/engine/sampler.py
 CHUNK_LOGITS = (1 << 23, 1 << 26)  # rl/learning/actor_critic.py
 PAGE = 32  # stepward/models/engine/kernels.py
-CACHE_SHARE = 0.75  # stepward/models/engine/sampler.py decodes as many rows as fit this share of the free memory
+CACHE_SHARE = 2 / 3  # stepward/models/engine/sampler.py decodes as many rows as fit this share of the free memory
 SHORTEST_GPU_PREFIX = 128  # it stores a shorter one in every row
 
 _FEW_ROWS = 16  # sampling fewer at once is so slow that it does not count as fitting

@@ -80,6 +80,11 @@ def test_samples_follow_the_weights_through_updates_a_resume_and_the_best_checkp
     assert resumed[2]["policy/kl"] == pytest.approx(whole[2]["policy/kl"], rel=0.01)
 
 
+def test_trees_continue_from_the_sampled_tokens(saved, tmp_path):
+    trainer_for(saved, tmp_path, lora=True, rollouts="tree", advantages="auto").train()
+    assert len(gaps(tmp_path)) == 4 and 0 < max(gaps(tmp_path)) < ROUNDING
+
+
 def test_weights_that_are_not_sent_show_in_the_curves(saved, tmp_path, monkeypatch):
     trainer = trainer_for(saved, tmp_path)
     monkeypatch.setattr(trainer.generator, "sync_weights", lambda: None)

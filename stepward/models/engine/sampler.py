@@ -39,7 +39,7 @@ Numbered = tuple[int, SequenceState]  # with the index of its request
 _PREFILL_TOKENS = 4096 if on_cpu() else 16_384  # bounds the activations of a prefill
 _SHORTEST_GPU_PREFIX = 128  # a shorter one goes into every row, so that attention is one operator and not twelve
 
-_CACHE_SHARE = 0.75  # of the free memory
+_CACHE_SHARE = 2 / 3  # of the free memory. A prefill needs some of the rest
 
 
 @dataclass(frozen=True)

@@ -291,7 +291,7 @@ def test_sampling_takes_as_many_rows_as_fit(models):
     small, large = (
         phases(Setup(config, Launch(), Device(True, size * GIB)), "generate")["sampling"] for size in (16, 99)
     )
-    assert 12 * GIB < small.total < 16 * GIB
+    assert 10 * GIB < small.total < 16 * GIB
     assert large.cache == pytest.approx(4096 * ROW * 4 * 2 * 1024 * 2, rel=0.01)
 
 
