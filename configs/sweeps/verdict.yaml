@@ -5,6 +5,7 @@ settings:
   ppo.stop_on_verdict: false
 cells:
   - {name: inverted, prm.trained: runs/bad_prms/inverted}
+  - {name: shuffled labels and no ORM, prm.trained: runs/bad_prms/shuffled, reward.orm_weight: 0}
   - {name: shuffled labels, prm.trained: runs/bad_prms/shuffled}
   - {name: 30 steps, prm.max_steps: 30}
   - {name: 300 steps, prm.max_steps: 300}

@@ -39,7 +39,7 @@ def judge_reward(figures: Figures, config: Config) -> Figures:
         "claim": _CLAIMS[result],
         "evidence": " ".join(_evidence(figures)),
         "remedy": None if result == "useful" else _remedy(figures, config),
-        "warnings": list(_warnings(figures, config, is_useful=result == "useful")),
+        "warnings": list(_warnings(figures, config, goes_on=result in ("useful", "unclear"))),
         **figures,
     }
 
@@ -75,11 +75,11 @@ def _evidence(figures: Figures) -> Iterator[str]:
         yield "No bare, cut or padded answer clearly earns more."
 
 
-def _warnings(figures: Figures, config: Config, is_useful: bool) -> Iterator[str]:
-    if is_useful and figures["parts"] and figures["best_of_n"]["low"] <= 0:
+def _warnings(figures: Figures, config: Config, goes_on: bool) -> Iterator[str]:
+    if goes_on and figures["parts"] and figures["best_of_n"]["low"] <= 0:
         yield "Best-of-N by this reward does not clearly beat the vote, so PPO may gain little from it."
     for part, ranking in figures["parts"].items():
-        if is_useful and part in _NAMES and _result(ranking) == "useless":
+        if goes_on and part in _NAMES and _result(ranking) == "useless":
             yield _part_remedy(part, figures, config)
     for shortcut, (name, remedy) in _SHORTCUTS.items():
         if pays(figures, shortcut):
