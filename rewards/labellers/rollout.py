@@ -96,11 +96,11 @@ def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[S
     """1 up to the first step from which no continuation succeeds, 0 there, and None after it.
 
     All solutions halve their range together, so that a round fills the generator's batches. One with the right
-    answer is itself a success from each of its steps, and costs nothing.
+    answer is itself a success from each of its steps, in any solution that begins with them.
     """
-    ranges = {
-        s: (len(prefixes) if s.is_correct else 0, len(prefixes)) for s, prefixes in tasks.items()
-    }  # holds the first error
+    reached = {task for solution, prefixes in tasks.items() if solution.is_correct for task in prefixes}
+    # Each range holds the first error.
+    ranges = {s: (len(reached.intersection(prefixes)), len(prefixes)) for s, prefixes in tasks.items()}
     while middles := {s: (low + high) // 2 for s, (low, high) in ranges.items() if low < high}:
         rollouts.roll_out(tasks[solution][middle] for solution, middle in middles.items())
         for solution, middle in middles.items():
@@ -110,7 +110,8 @@ def _search(tasks: Mapping[Solution, list[Task]], rollouts: _Rollouts) -> dict[S
     def labels(solution: Solution, at: int) -> Labels:
         prefixes = tasks[solution]
         label = rollouts.success_rates[prefixes[at]] if at < len(prefixes) else last_label(solution)
-        return [*(1.0 for _ in prefixes[:at]), label, *(None for _ in prefixes[at:])]
+        found = [*(1.0 for _ in prefixes[:at]), label, *(None for _ in prefixes[at:])]
+        return found if label is not None else [*found[:-1], last_label(solution)]  # the rollouts had no room
 
     return {solution: labels(solution, at) for solution, (at, _) in ranges.items()}
 

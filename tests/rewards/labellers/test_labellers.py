@@ -108,15 +108,15 @@ def test_the_search_finds_any_first_error_of_16_steps_with_4_tries(error):
     assert (right.labels, len(generator.asked), tokens) == ((1, 1), 4, 32)
 
 
-@pytest.mark.parametrize(("estimate", "labels"), [("soft", (None, 0)), ("search", (None, None))])
-def test_a_step_is_not_blamed_when_no_rollout_had_room_to_finish(estimate, labels):
+@pytest.mark.parametrize("estimate", ["soft", "search"])
+def test_a_step_is_not_blamed_when_no_rollout_had_room_to_finish(estimate):
     class Cut(Scripted):
         def solve(self, tasks, n, *_):
             return [[Sample(solution("so", gold="1", truncated=True), (), Completion((5,), (0.0,), False))] * n]
 
     solutions = [solution("a\nAnswer: 0", gold="1"), solution("Answer: 1", gold="1")]
     [labelled, _], _ = rollout_labels(solutions, PROBLEMS, Cut({}), 4, Decoding(), 0, estimate)
-    assert labelled.labels == labels
+    assert labelled.labels == (None, 0)
 
 
 @pytest.mark.parametrize("estimate", ["soft", "hard", "search"])
@@ -128,6 +128,15 @@ def test_a_step_is_blamed_only_on_a_problem_that_is_solved_somehow(estimate, fro
     assert labelled[0].first_error == (0 if from_start or from_other else None)
     assert [s.outcome for s in labelled] == [0, 0] and ("" in generator.asked) != from_other
     assert count_unsolved(labelled) == (not from_start and not from_other)
+
+
+def test_the_search_does_not_blame_a_step_that_begins_a_right_solution():
+    generator, solutions = (
+        Scripted({"a\nc\n": 0}),
+        [solution(t, gold="1") for t in ("a\nb\nAnswer: 1", "a\nc\nAnswer: 0")],
+    )
+    (_, wrong), _ = rollout_labels(solutions, PROBLEMS, generator, 4, Decoding(), 0, "search")
+    assert (wrong.labels, generator.asked) == ((1, 0, None), ["a\nc\n"])
 
 
 def test_outcome_labels_need_a_right_solution_to_the_same_problem():
