@@ -9,17 +9,17 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rl.reward.mix import RewardComponents
 from stepward.config import PPOConfig
-from stepward.generation.generator import PolicyBackend, Sample
+from stepward.generation.generator import Generator, Sample
 from stepward.records import Solution
 from stepward.steps import split_steps, step_end_tokens
 
 
-def step_ends(samples: Sequence[Sample], generator: PolicyBackend) -> Tensor:
+def step_ends(samples: Sequence[Sample], generator: Generator) -> Tensor:
     """`step_end_indices` of each sample. -> [B, S]."""
     return pad_sequence([torch.tensor(step_end_indices(sample, generator)) for sample in samples], batch_first=True)
 
 
-def step_end_indices(sample: Sample, generator: PolicyBackend) -> tuple[int, ...]:
+def step_end_indices(sample: Sample, generator: Generator) -> tuple[int, ...]:
     """The index of each step's last token. A response with no steps has one, its last token."""
     steps, tokens = split_steps(sample.solution.text, generator.prompt_format), sample.completion.tokens
     unsampled = len(sample.solution.text) - len(generator.decode(tokens))  # a <think> that the template wrote

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from stepward.generation.generator import PolicyBackend, Sample
+from stepward.generation.generator import Generator, Sample
 from stepward.models.engine.sampling import Decoding
 from stepward.records import Problem, Solution
 from stepward.runtime.stopwatch import timed
@@ -14,7 +14,7 @@ from stepward.runtime.stopwatch import timed
 class PolicySampler:
     """Every process must make each call."""
 
-    generator: PolicyBackend
+    generator: Generator
     decoding: Decoding
     gathered_parameters: Callable[[], AbstractContextManager[None]]
     eval_seed: int  # of every evaluation, so that two policies are compared on the same random numbers

@@ -13,7 +13,7 @@ from rl.reward.token_rewards import step_end_indices
 from rl.rollouts.batch import Batch, RolloutContext
 from rl.rollouts.forest import Forest
 from stepward.config import FormatConfig
-from stepward.generation.generator import PolicyBackend, Sample, Task
+from stepward.generation.generator import Generator, Sample, Task
 from stepward.models.engine.prefix_cache import prefix_caching
 from stepward.models.engine.sampling import Completion
 from stepward.records import Solution
@@ -61,7 +61,7 @@ def _searched(context: RolloutContext, prm: StepScorer) -> list[Tree]:
         return run_searches(searches, expand)
 
 
-def _merged(samples: Sequence[Sample], generator: PolicyBackend) -> Tree:
+def _merged(samples: Sequence[Sample], generator: Generator) -> Tree:
     """Whole responses as a tree in which every step passes. They share a node for as long as their tokens agree."""
     root = Node()
     for sample in samples:

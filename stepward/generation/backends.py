@@ -8,7 +8,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from stepward.config import Config, FormatConfig, SamplingConfig
 from stepward.errors import InputError
-from stepward.generation.generator import Generator, PolicyBackend, SamplingBackend
+from stepward.generation.generator import Generator, SamplingBackend
 from stepward.generation.vllm.generator import VLLMGenerator, load_vllm
 from stepward.models.loading import load_policy, load_tokenizer
 from stepward.runtime.devices import compute_dtype, distributed_state
@@ -23,7 +23,7 @@ def _wrap_in_engine(
     dtype: torch.dtype,
     verifier: Verifier,
     revision: str | None = None,
-) -> PolicyBackend:
+) -> Generator:
     return Generator(model, tokenizer, prompt_format, sampling.response_length, sampling.batch_size, dtype, verifier)
 
 
@@ -35,7 +35,7 @@ class Backend:
     """
 
     load: Callable[[Config, str, str | None, Verifier], SamplingBackend]
-    wrap: Callable[..., PolicyBackend] = _wrap_in_engine
+    wrap: Callable[..., Generator] = _wrap_in_engine
 
 
 def _load_in_process(config: Config, name: str, revision: str | None, verifier: Verifier) -> SamplingBackend:

@@ -50,40 +50,13 @@ class Task:
         return derive_seed(seed, self.problem.full_question, self.begun, index)
 
 
-class Response(Protocol):
-    """A sampled solution. Its text includes the task's `begun`."""
-
-    @property
-    def solution(self) -> Solution: ...
-
-    @property
-    def cost(self) -> int:
-        """Generated tokens."""
-
-    @property
-    def paused(self) -> bool:
-        """Stopped after `one_step`, and may be continued."""
-
-
-class SamplingBackend(Protocol):
-    """What labelling and selection need of a generator, be it in this process or on a server."""
-
-    prompt_format: FormatConfig
-    verifier: Verifier
-
-    def solve(
-        self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, desc: str | None = None
-    ) -> Sequence[Sequence[Response]]:
-        """`n` responses for each task. A `desc` shows a progress bar."""
-
-
 @dataclass(frozen=True)
 class TextResponse:
     """A response without its tokens, as a server or the resume cache gives it."""
 
     solution: Solution
-    cost: int
-    paused: bool
+    cost: int  # generated tokens
+    paused: bool  # stopped after `one_step`, and may be continued
 
 
 @dataclass(frozen=True)
@@ -103,43 +76,26 @@ class Sample:
         return self.completion.paused
 
 
-class PolicyBackend(SamplingBackend, Protocol):
-    """What PPO needs besides: tokens and log-probabilities, sampled from the policy's weights as they are now."""
+class SamplingBackend(Protocol):
+    """What labelling and selection need of a generator, be it in this process or on a server."""
 
-    has_own_weights: bool  # and its own kernels, so that its log-probs are not the policy's
-    response_length: int
-
-    def sync_weights(self) -> None:
-        """Take the policy's present weights, which must be gathered. Every process must call it."""
+    prompt_format: FormatConfig
+    verifier: Verifier
 
     def solve(
         self, tasks: Sequence[Task | Problem], n: int, decoding: Decoding, seed: int, desc: str | None = None
-    ) -> Sequence[Sequence[Sample]]:
-        """`n` samples for each task. The processes of a launch share the work."""
-
-    def sample(
-        self,
-        tasks: Sequence[Task | Problem],
-        n: int,
-        decoding: Decoding,
-        seed: int,
-        value_head: ValueHead | None = None,
-    ) -> list[Sample]:
-        """`n` samples for each task, one task after another, in this process alone."""
-
-    def sample_and_greedy(
-        self, problems: Sequence[Problem], decoding: Decoding, seed: int, desc: str | None = None
-    ) -> tuple[list[Sample], list[Sample]]:
-        """What `solve` gives for one sample a problem, and a greedy one."""
-
-    def decode(self, tokens: Sequence[int]) -> str:
-        """The text of a response, without its stop token."""
+    ) -> Sequence[Sequence[TextResponse | Sample]]:
+        """`n` responses for each task, whose texts include its `begun`. A `desc` shows a progress bar."""
 
 
 class Generator:
-    """The back end that samples in this process, with the project's own engine."""
+    """The back end that samples in this process, with the project's own engine.
 
-    has_own_weights = False
+    It also gives what PPO needs: tokens and log-probs. Another back end for PPO overrides `_complete` and
+    `sync_weights`.
+    """
+
+    has_own_weights = False  # with its own weights and kernels, a back end's log-probs are not the policy's
 
     def __init__(
         self,
@@ -172,7 +128,7 @@ class Generator:
     def sample_and_greedy(
         self, problems: Sequence[Problem], decoding: Decoding, seed: int, desc: str | None = None
     ) -> tuple[list[Sample], list[Sample]]:
-        """Each prompt is prefilled once for its two samples."""
+        """What `solve` gives for one sample a problem, and a greedy one. Each prompt is prefilled once for both."""
 
         def generate(part: Sequence[tuple[Task, range]]) -> list[Sample]:
             requests = self._all_requests(part, seed)
@@ -190,14 +146,15 @@ class Generator:
         seed: int,
         value_head: ValueHead | None = None,
     ) -> list[Sample]:
+        """`n` samples for each task, one task after another, in this process alone."""
         return self._generate(self._all_requests(sample_indices(tasks, n), seed), decoding, value_head)
 
     def decode(self, tokens: Sequence[int]) -> str:
-        # A stop token need not be a special token.
+        """The text of a response, without its stop token, which need not be a special token."""
         return self._decode([token for token in tokens if token not in self.sampler.stop_ids])
 
     def sync_weights(self) -> None:
-        """The engine runs the policy itself."""
+        """Take the policy's gathered weights. Every process must call it. This engine runs the policy itself."""
 
     def _complete(
         self, requests: Sequence[Request], decoding: Decoding, value_head: ValueHead | None, desc: str | None
