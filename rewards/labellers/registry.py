@@ -93,10 +93,7 @@ def _consensus(job: _Job) -> Result:
     return list(map(consensus, zip(*labellings.values(), strict=True))), report | {"agreement": pairs}
 
 
-def _file(job: _Job) -> Result:
-    raise InputError('label.labeller "file" only reads labels, and cannot label new solutions. Choose another.')
-
-
+# "file" has no entry: it labels nothing, and the stage reads it.
 _LABELLERS: dict[str, Callable[[_Job], Result]] = {
     "exact": _exact,
     "arithmetic": _arithmetic,
@@ -104,5 +101,4 @@ _LABELLERS: dict[str, Callable[[_Job], Result]] = {
     "rollout": _rollout,
     "teacher": _teacher,
     "consensus": _consensus,
-    "file": _file,
 }

@@ -55,8 +55,7 @@ def summed_loss(
         for example in examples
         for target in example.targets
     ]
-    right, wrong = torch.tensor(
-        label_weights, device=model.model.device
-    ).T  # first: a copy to a GPU waits for its queue
-    log_odds = model.scoring.calibration(model.convention.log_odds(model.model, examples, wrapped))
+    # Before the forward pass, since a copy to a GPU waits for its queue.
+    right, wrong = torch.tensor(label_weights, device=model.model.device).T
+    log_odds = model.convention.log_odds(model.model, examples, wrapped)
     return weighted_cross_entropy(log_odds, right, wrong) / weights.per_group

@@ -15,7 +15,7 @@ from rewards.training.examples import ExampleGroup, example_groups, is_trained_o
 from rewards.training.loss import LossWeights
 from rewards.training.trainer import RewardModelTrainer
 from rewards.training.validation import MIN_LABELS_PER_CLASS, BestCheckpoint, can_validate
-from stepward.config import RewardModelConfig
+from stepward.config.reward_models import RewardModelConfig
 from stepward.errors import InputError
 from stepward.generation.advice import sampling_advice
 from stepward.models.loading import load_model, load_tokenizer, peft_config, training_dtype

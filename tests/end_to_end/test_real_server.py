@@ -7,7 +7,8 @@ import pytest
 from huggingface_hub import try_to_load_from_cache
 
 from rewards.labellers.teacher import check_teacher, teacher_labels, teacher_verdicts
-from stepward.config import Config, GeneratorConfig, SamplingConfig
+from stepward.config import Config, SamplingConfig
+from stepward.config.generator import GeneratorConfig
 from stepward.config.servers import ServerConfig, TeacherConfig
 from stepward.generation.generator import Task
 from stepward.models.engine.sampling import Decoding

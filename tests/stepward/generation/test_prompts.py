@@ -1,6 +1,6 @@
 import pytest
 
-from stepward.config import Example, FormatConfig
+from stepward.config.generator import Example, FormatConfig
 from stepward.errors import InputError
 from stepward.generation.generator import Generator, Task, stop_ids
 from stepward.generation.prompts import encode_prompt
