@@ -24,7 +24,7 @@ from transformers.utils import cached_file
 from rewards.conventions import CONVENTIONS
 from rewards.scoring_config import FORMAT_VERSION, ScoringConfig
 from stepward.config.reward_models import ConventionName
-from stepward.errors import InputError
+from stepward.errors import InputError, first_line
 from stepward.models.loading import context_length
 from stepward.models.merging import restore_merged_adapter
 from stepward.utils.damage import damaged_model_explained
@@ -172,7 +172,7 @@ def _explained(name: str, kind: str, scoring: ScoringConfig | None = None) -> It
                 "and could run code. Download them again, or use a copy of the model with .safetensors weights."
             ) from error
         except (OSError, ValueError) as error:
-            reason = str(error).strip().splitlines()[0].rstrip(".")
+            reason = first_line(error)
             is_published = scoring is not None and scoring.convention in _PUBLISHED
             advice = f" Check that prm.convention is {scoring.convention} for it." if scoring and is_published else ""
             raise InputError(

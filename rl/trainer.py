@@ -61,7 +61,7 @@ from stepward.runtime.signals import Stopped, stops_deferred
 from stepward.runtime.stopwatch import timed
 from stepward.runtime.zero import held_share, uses_deepspeed
 from stepward.training.checkpoints import STATE, checkpoint_at
-from stepward.training.common import show_progress, trainable_parameters
+from stepward.training.common import copy_trainable, show_progress
 from stepward.training.trainer import ResumableTrainer
 from stepward.utils.files import set_usual_mode
 from stepward.verifiers import Verifier, VerifierFunction, load_verifier, require_verdicts
@@ -134,8 +134,7 @@ class PPOTrainer(ResumableTrainer):
             callbacks=[MetricsLogger(Path(output_dir))],
         )
         # For `load_best`. Without an adapter, a reference holds the same weights already.
-        tuned = trainable_parameters(policy) if eval_dataset and self.reference is None else {}
-        self._start_weights = {name: weight.detach().to("cpu", copy=True) for name, weight in tuned.items()}
+        self._start_weights = copy_trainable(policy) if eval_dataset and self.reference is None else {}
         self._place_models()
         show_progress(
             self, "ppo", "reward/total", "accuracy", "policy/kl", steps_per_update=self.schedule.steps_per_update

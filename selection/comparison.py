@@ -109,7 +109,7 @@ class Comparison:
 
     def _reads(self, strategy: str, variant: Mapping[str, Any]) -> tuple[str, ...]:
         """The reward models that a strategy needs. Others may have scored its samples too, and do not count."""
-        return replace(self._config, strategies=[strategy], compare_weights=False, **variant).reward_models()
+        return replace(self._config.only(strategy), **variant).reward_models()
 
 
 def _variants(strategy: str, config: SelectConfig) -> Iterator[dict[str, str]]:

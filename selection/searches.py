@@ -38,13 +38,13 @@ def _direct(sampler: ScoringSampler, problems: Sequence[Problem], config: Select
 
 
 def _critic(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
-    rounds, prompt_format = config.critic_rounds or config.num_samples - 1, sampler.generator.prompt_format
+    rounds, prompt_format = config.revisions, sampler.generator.prompt_format
     histories = sampler.run_batched([revise(problem, rounds, config.aggregate, prompt_format) for problem in problems])
     return {n: [history[n - 1] for history in histories] for n in search_budgets(rounds + 1)}
 
 
 def _beam(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
-    return {n: beam(sampler, problems, n, config) for n in _beam_budgets(config)}
+    return {n: beam(sampler, problems, n, config) for n in beam_budgets(config)}
 
 
 def _dvts(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
@@ -55,7 +55,7 @@ def _dvts(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectCo
         best = best_finished(samples, config.aggregate)
         return replace(best, tree=flattened(tree_of(samples, settings.aggregate), best))
 
-    return {n: list(map(best_with_tree, _beam_samples(sampler, problems, n, settings))) for n in _beam_budgets(config)}
+    return {n: list(map(best_with_tree, _beam_samples(sampler, problems, n, settings))) for n in beam_budgets(config)}
 
 
 def _mcts(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectConfig) -> ByBudget:
@@ -63,7 +63,7 @@ def _mcts(sampler: ScoringSampler, problems: Sequence[Problem], config: SelectCo
     return {n: sampler.named(f"n = {n}").run_batched([mcts(problem, n, config) for problem in problems]) for n in sizes}
 
 
-def _beam_budgets(config: SelectConfig) -> list[int]:
+def beam_budgets(config: SelectConfig) -> list[int]:
     largest = config.num_samples if config.beam.width is None else config.beam.width * config.beam.branching
     return search_budgets(largest) if config.beam.curve else [largest]
 

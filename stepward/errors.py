@@ -14,3 +14,8 @@ class UselessRewardError(InputError):
 
 class MachineError(RuntimeError):
     """The disk or the memory is full, or a GPU cannot be used. The command line prints it alone and exits with 1."""
+
+
+def first_line(error: Exception) -> str:
+    """A library's reason, for use within a sentence of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".")

@@ -20,7 +20,7 @@ from rewards.models import RewardModel
 from rewards.scoring_config import Calibration
 from rewards.training.examples import ExampleGroup, targets_of, verdicts_of
 from stepward.runtime.devices import autocast, map_across_ranks
-from stepward.training.common import trainable_parameters
+from stepward.training.common import copy_trainable
 from stepward.utils.files import write_json
 
 MIN_LABELS_PER_CLASS = 5
@@ -100,8 +100,7 @@ class BestCheckpoint(TrainerCallback):
         with self.gathered_parameters():
             self._consider(self._validate(step))
             if self.best is self.history[-1]:
-                weights = trainable_parameters(self.model.model) if step < last else {}  # the last stay where they are
-                self._best_weights = {name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()}
+                self._best_weights = copy_trainable(self.model.model) if step < last else {}  # the last need no copy
 
     def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         if self.best is not self.history[-1]:

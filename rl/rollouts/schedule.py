@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stepward.config import PPOConfig
-from stepward.config.checks import check_section
+from stepward.config.checks import check_section, refuse_clashes
 from stepward.errors import InputError
 from stepward.records import Problem
 from stepward.runtime.seeds import derive_seed
@@ -25,9 +25,7 @@ class BatchSchedule:
 
     def __post_init__(self) -> None:
         check_section(self.config, "ppo.")
-        for clashes, message in self.config.batch_clashes(self.world_size):
-            if clashes:
-                raise InputError(message)
+        refuse_clashes(self.config.batch_clashes(self.world_size))
         if not self.dataset:
             raise InputError("PPO has no training problems. Pass at least one.")
 

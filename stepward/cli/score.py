@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,7 @@ def score(file: str, config: Config, folder: Path, prm: str | None, orm: str | N
     # In a run's own files the question is built already.
     data = DataConfig() if rows[0].has("problem_id") and rows[0].has("steps") else for_other_rows(rows, config.data)
     samples = [sample for row in rows for sample in _samples(row, data, config.format)]
-    kinds = replace(config.select, strategies=[strategy], compare_weights=False).reward_models() if strategy else None
+    kinds = config.select.only(strategy).reward_models() if strategy else None
     if kinds != ():  # a vote needs no model, and so no torch
         _add_scores(samples, config, folder, {"prm": prm, "orm": orm}, kinds)
     if strategy is None:

@@ -1,8 +1,8 @@
 """Settings of the test-time strategies."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
 from stepward.config.values import Aggregate, Count, NonNegative, Probability, Whole, incidental
 
@@ -96,6 +96,14 @@ class SelectConfig:
     """Tokens whose KV cache the generator and the PRM each keep between the steps of a search. 0 keeps none."""
     beam: BeamConfig = field(default_factory=BeamConfig)
     mcts: MCTSConfig = field(default_factory=MCTSConfig)
+
+    @property
+    def revisions(self) -> int:
+        return self.critic_rounds or self.num_samples - 1
+
+    def only(self, strategy: Strategy) -> Self:
+        """The same settings for one strategy alone."""
+        return replace(self, strategies=[strategy], compare_weights=False)
 
     def needs_validation(self) -> bool:
         """Whether something is chosen or fitted on the validation problems."""

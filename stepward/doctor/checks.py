@@ -11,7 +11,7 @@ from rewards.labellers.teacher import check_teacher, has_teacher
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained
 from stepward.doctor.workload import Workload
-from stepward.errors import InputError
+from stepward.errors import InputError, first_line
 from stepward.generation.generator import require_room
 from stepward.generation.vllm.checks import check_vllm
 from stepward.models.engine.kernels import has_kernels
@@ -147,7 +147,7 @@ def check_tracking(load: Workload) -> str:
         try:
             mode = wandb_mode(config.wandb.mode, verify=True)
         except wandb.Error as error:
-            reason = str(error).strip().partition("\n")[0].rstrip(".")
+            reason = first_line(error)
             raise InputError(
                 f'wandb cannot log in: {reason}. Run `wandb login --relogin`, or set wandb.mode to "offline".'
             ) from error

@@ -30,6 +30,7 @@ from stepward.run import Run
 from stepward.runtime.devices import broadcast_from_main, distributed_state
 from stepward.runtime.signals import asked_to_stop
 from stepward.stages import Stage, stages
+from stepward.utils.packaged import OUR_PACKAGES
 from stepward.utils.resource_errors import is_full_disk
 
 logger = logging.getLogger(__name__)
@@ -150,7 +151,7 @@ def _on_all_processes(check: Callable[[], str | None]) -> Finding:
 
 
 def _attempt(check: Callable[[], str | None]) -> Finding:
-    warnings, loggers = BufferingHandler(1000), list(map(logging.getLogger, ("stepward", "rewards", "selection", "rl")))
+    warnings, loggers = BufferingHandler(1000), list(map(logging.getLogger, OUR_PACKAGES))
     warnings.setLevel(logging.WARNING)
     for package_logger in loggers:
         package_logger.addHandler(warnings)

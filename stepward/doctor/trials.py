@@ -14,7 +14,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rewards.negatives.synthetic import synthetic_negatives
 from rl.rollouts.schedule import BatchSchedule
-from selection.pool import search_budgets
+from selection.searches import beam_budgets
 from stepward.config import Config, SupervisedConfig
 from stepward.config.ppo import PROBE_PROBLEMS, PROBE_SAMPLES
 from stepward.data.readers import read_labels
@@ -166,10 +166,9 @@ def _select(load: Workload) -> Trial:
         asked += len(splits.validation[: config.num_problems])
 
     # For a problem, in whole responses. A search has the PRM read each prefix, which is half a response on average.
-    largest = config.num_samples if config.beam.width is None else config.beam.width * config.beam.branching
     trees = len({"beam", "dvts", "mcts"} & set(config.strategies))
-    searched = trees * sum(search_budgets(largest) if config.beam.curve else [largest])
-    rounds = config.critic_rounds or config.num_samples - 1
+    searched = trees * sum(beam_budgets(config))
+    rounds = config.revisions
     critic, direct = (name in config.strategies for name in ("critic", "direct"))
     sampled = config.num_samples + searched + critic * (1 + rounds / 2) + direct / STEPS
     read = {"prm": config.num_samples + searched * STEPS / 2 + critic * (1 + rounds), "orm": config.num_samples}

@@ -21,7 +21,7 @@ from transformers import (
 from trl import ModelConfig, get_peft_config
 
 from stepward.config import ModelSettings, ScratchConfig
-from stepward.errors import InputError
+from stepward.errors import InputError, first_line
 from stepward.models.adapters import adapter_base, require_same_base, with_adapter
 from stepward.models.merging import merge_adapter, restore_merged_adapter
 from stepward.models.scratch import scratch_model, scratch_tokenizer
@@ -177,7 +177,7 @@ def _explained(name: str, key: str) -> Iterator[None]:
         except InputError:
             raise
         except (OSError, ValueError) as error:
-            reason = str(error).strip().splitlines()[0].rstrip(".")
+            reason = first_line(error)
             raise InputError(
                 f"The model {name} cannot be loaded: {reason}. Set {key} to a model folder or to a name on the "
                 "Hugging Face Hub; a gated model needs `hf auth login`."

@@ -6,7 +6,7 @@ from functools import cache
 
 import torch
 
-from stepward.errors import MachineError
+from stepward.errors import MachineError, first_line
 
 
 @cache
@@ -20,7 +20,7 @@ def refuse_unusable_gpu() -> None:
         torch.cuda.init()
     except (AssertionError, RuntimeError) as error:
         raise MachineError(
-            f"This machine has an NVIDIA GPU, but torch {torch.__version__} cannot use it: {_first_line(error)}. "
+            f"This machine has an NVIDIA GPU, but torch {torch.__version__} cannot use it: {first_line(error)}. "
             "Install a torch that is built for the CUDA version that `nvidia-smi` shows, or mend the driver. "
             'To use the CPU, set CUDA_VISIBLE_DEVICES="".'
         ) from error
@@ -35,7 +35,7 @@ def require_triton(device: torch.device) -> None:
         selective_log_softmax(logits, logits.argmax(-1))
     except Exception as error:  # Triton has no class for its own errors
         raise MachineError(
-            f"Triton cannot build its GPU kernels: {_first_line(error)}. It needs a C compiler and Python's headers. "
+            f"Triton cannot build its GPU kernels: {first_line(error)}. It needs a C compiler and Python's headers. "
             "Install them, as with `apt-get install gcc python3-dev`, or name a compiler in CC."
         ) from error
 
@@ -46,7 +46,3 @@ def _driver_has_gpu() -> bool:
     except (OSError, subprocess.TimeoutExpired):
         return False
     return b"GPU 0" in listed or b"version mismatch" in listed  # the latter after an update without a reboot
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from stepward.utils.packaged import OUR_PACKAGES
 from stepward.utils.terminal import printable
 
 
@@ -46,7 +47,7 @@ def start_logging() -> None:
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter())
-    for package in ("stepward", "rewards", "selection", "rl"):
+    for package in OUR_PACKAGES:
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO if is_first_process() else logging.ERROR)

@@ -42,11 +42,13 @@ def trainable_parameters(model: nn.Module) -> dict[str, nn.Parameter]:
     return {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
 
 
+def copy_trainable(model: nn.Module) -> dict[str, torch.Tensor]:
+    """The tuned weights as they are now, in main memory."""
+    return {name: weight.detach().to("cpu", copy=True) for name, weight in trainable_parameters(model).items()}
+
+
 def save_trainable(model: nn.Module, path: Path) -> None:
-    # Copies: under ZeRO the weights are views of one buffer, which safetensors refuses.
-    save_file(
-        {name: weight.detach().to("cpu", copy=True) for name, weight in trainable_parameters(model).items()}, path
-    )
+    save_file(copy_trainable(model), path)  # under ZeRO the weights are views of one buffer, which safetensors refuses
 
 
 def load_trainable(model: nn.Module, path: Path) -> None:

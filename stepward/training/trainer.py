@@ -4,7 +4,7 @@ import json
 import logging
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -64,11 +64,9 @@ class ResumableTrainer(Trainer):
         engine, plugin = self.deepspeed, self.accelerator.state.deepspeed_plugin
         return int(plugin.zero_stage if engine is None else engine.zero_optimization_stage())
 
-    @contextmanager
-    def gathered_parameters(self, modify: bool = False) -> Iterator[None]:
+    def gathered_parameters(self, modify: bool = False) -> AbstractContextManager[None]:
         """Within the block the model has all its weights. Every process must enter."""
-        with gathered_parameters(self.model_wrapped, modify):
-            yield
+        return gathered_parameters(self.model_wrapped, modify)
 
     def train(self, resume_from_checkpoint: str | Path | bool | None = None, **options: Any) -> Any:
         """With `True`, from the last checkpoint if there is one."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from stepward.errors import InputError
 
+OUR_PACKAGES = ("stepward", "rewards", "selection", "rl")
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds them inside the package, a checkout beside it.
 PACKAGED = _PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from stepward.errors import InputError
-
-_OUR_PACKAGES = ("stepward", "rewards", "selection", "rl")
+from stepward.utils.packaged import OUR_PACKAGES
 
 
 def load_function(name: str | None, key: str) -> Callable[..., Any] | None:
@@ -53,7 +52,7 @@ def source_file(name: str) -> Path | None:
 def imported_files(path: Path) -> set[Path]:
     """A Python file and those that it imports, directly or not, but for installed libraries. None of them is run."""
     libraries = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    libraries += [str(Path(__file__).parents[2] / name) for name in _OUR_PACKAGES]
+    libraries += [str(Path(__file__).parents[2] / name) for name in OUR_PACKAGES]
     found, waiting = set(), [path.resolve()]
     while waiting:
         found.add(file := waiting.pop())

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -26,32 +28,31 @@ class RatingCache:
 
     def put(self, task: RatingTask, ratings: Ratings) -> None:
         partial = self.folder / f".{uuid.uuid4().hex}"  # runs that share the folder may write the same task at once
-        try:
+        with self._writing():
             partial.write_text(json.dumps(asdict(ratings)), encoding="utf-8")
             partial.replace(self._path(task))
-        except OSError as error:
-            raise self._unwritable(error) from error
 
     def has_failed(self, task: RatingTask) -> bool:
         return self._path(task).with_suffix(".failed").exists()
 
     def note_failure(self, task: RatingTask) -> None:
-        try:
+        with self._writing():
             self._path(task).with_suffix(".failed").touch()
-        except OSError as error:
-            raise self._unwritable(error) from error
 
     def prepare(self) -> None:
         """Fail before the first call is paid for, if its reply could not be kept."""
-        try:
+        with self._writing():
             self.folder.mkdir(parents=True, exist_ok=True)
             (self.folder / ".writable").touch()
-        except OSError as error:
-            raise self._unwritable(error) from error
 
     def _path(self, task: RatingTask) -> Path:
         request = json.dumps(self.teacher.request(task), sort_keys=True)
         return self.folder / f"{hashlib.sha256(request.encode()).hexdigest()[:32]}.json"
 
-    def _unwritable(self, error: OSError) -> InputError:
-        return InputError(f"Cannot write to {self.folder}: {error.strerror}. Set teacher.cache_dir to another folder.")
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            advice = "Set teacher.cache_dir to another folder."
+            raise InputError(f"Cannot write to {self.folder}: {error.strerror}. {advice}") from error
