@@ -102,9 +102,8 @@ class RewardModel(ABC):
             self.model.eval()
         distinct = [item for item in dict.fromkeys(encoded) if item.read_at]
         longest = max((len(item.tokens) for item in distinct), default=1)
-        max_rows = (
-            None if enable_packing(self.model) else max(1, tokens_per_pass() // longest)
-        )  # padded rows share nothing
+        # Padded rows share nothing.
+        max_rows = None if enable_packing(self.model) else max(1, tokens_per_pass() // longest)
         batches = token_batches([item.tokens for item in distinct], tokens_per_pass(), max_rows)
         outputs = []
         with (

@@ -61,8 +61,8 @@ def _wrong_step(sample: ScoredSolution, threshold: float | None, exact: ExactLab
         return checked.first_error, checked.labeller, 1.0
     if checked.labeller == "exact" or threshold is None or sample.step_scores is None:
         return None
-    doubted = ((at, "prm", 1 - score) for at, score in enumerate(sample.step_scores[:-1]) if score < threshold)
-    return next(doubted, None)
+    rejected = ((at, "prm", 1 - score) for at, score in enumerate(sample.step_scores[:-1]) if score < threshold)
+    return next(rejected, None)
 
 
 def _case(kind: str, trial: Trial, confidence: float, solutions: list[dict[str, Any]]) -> Case:

@@ -63,8 +63,8 @@ def _branch(tasks: Mapping[Task, int], accept: float | None) -> Search[list[Scor
     if accept is None:
         return (yield [task for task, count in tasks.items() for _ in range(count)])
     firsts = yield list(tasks)
-    doubted = [task for task, first in zip(tasks, firsts, strict=True) if not _is_accepted_step(first, accept)]
-    others = [task for task in doubted for _ in range(tasks[task] - 1)]
+    rejected = [task for task, first in zip(tasks, firsts, strict=True) if not _is_accepted_step(first, accept)]
+    others = [task for task in rejected for _ in range(tasks[task] - 1)]
     return [*firsts, *(yield others)] if others else firsts
 
 

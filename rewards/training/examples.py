@@ -64,10 +64,8 @@ def verdicts_of(groups: Sequence[ExampleGroup]) -> list[float]:
 
 
 def _examples(passes: Passes, model: RewardModel, solution: LabelledSolution) -> Iterator[Example]:
-    labels, is_synthetic = (
-        zip(model.targets(solution), model.verdicts(solution), strict=True),
-        solution.made is not None,
-    )
+    labels = zip(model.targets(solution), model.verdicts(solution), strict=True)
+    is_synthetic = solution.made is not None
     for item in passes:
         # The right steps of a synthetic row are those of its source, where they count already.
         known = [

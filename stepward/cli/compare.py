@@ -13,9 +13,7 @@ _SIGNATURE = r"(.*\n){0,20}<title>.*Stepward comparison</title>"
 
 
 def compare(runs: list[str], output: str) -> None:
-    comparison, page = (
-        Comparison.of([Path(run).expanduser() for run in runs]),
-        writable_file(output, "--output", _SIGNATURE),
-    )
+    comparison = Comparison.of([Path(run).expanduser() for run in runs])
+    page = writable_file(output, "--output", _SIGNATURE)
     write_text(page, render_comparison(comparison))
     print_parts([*show(comparison), f"\nThe page is {page}"])

@@ -74,10 +74,8 @@ def _causal_model(model: NamedModel, config: Config) -> tuple[PreTrainedModel, P
         architecture = scratch_model(config.model.scratch, tokenizer).config
     else:
         name = str(Path(model.name).expanduser()) if model.name.startswith("~") else model.name
-        tokenizer, architecture = (
-            load_tokenizer(name, model.revision, model.key),
-            load_architecture(name, model.revision),
-        )
+        tokenizer = load_tokenizer(name, model.revision, model.key)
+        architecture = load_architecture(name, model.revision)
     architecture.initializer_range = architecture.get_text_config().initializer_range = _SPREAD
     with distributed_state().device:  # a CPU is slow to draw billions of weights
         return AutoModelForCausalLM.from_config(architecture, dtype=architecture.dtype or torch.float32), tokenizer

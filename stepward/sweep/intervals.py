@@ -40,10 +40,8 @@ def paired_over_seeds(verdicts: np.ndarray, others: np.ndarray) -> Interval:
 def unpaired_over_seeds(accuracies: Sequence[float], others: Sequence[float], problems: tuple[int, int]) -> Interval:
     """The same from each seed's accuracy alone. The problems' part is Newcombe's, which is on the wide side."""
     by_seed = [accuracy - other for accuracy, other in zip(accuracies, others, strict=True)]
-    first, second = (
-        accuracy_over_seeds([fmean(accuracies)], problems[0]),
-        accuracy_over_seeds([fmean(others)], problems[1]),
-    )
+    first = accuracy_over_seeds([fmean(accuracies)], problems[0])
+    second = accuracy_over_seeds([fmean(others)], problems[1])
     over_problems = {
         "low": fmean(by_seed) - math.hypot(first["accuracy"] - first["low"], second["high"] - second["accuracy"]),
         "high": fmean(by_seed) + math.hypot(first["high"] - first["accuracy"], second["accuracy"] - second["low"]),

@@ -105,10 +105,8 @@ def _worked_problems(run: Run) -> Sequence[Problem]:
     def passes(problems: Sequence[Problem], texts: list[str]) -> list[bool | None]:
         return [grade.is_correct for grade in run.verifier.grade(problems, texts)]
 
-    worked, separator = (
-        [problem for problem in run.problems.train if problem.solution],
-        run.config.format.step_separator,
-    )
+    worked = [problem for problem in run.problems.train if problem.solution]
+    separator = run.config.format.step_separator
     is_whole = passes(worked, [str(problem.solution) for problem in worked])
     shown = [
         replace(problem, answer=None) if whole else problem for problem, whole in zip(worked, is_whole, strict=True)
