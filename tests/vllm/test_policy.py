@@ -16,7 +16,7 @@ from rl.learning.actor_critic import Episode
 from stepward import InputError
 from stepward.config import FormatConfig, SamplingConfig
 from stepward.generation.generator import Generator, Task
-from stepward.models.engine.sampling import Decoding
+from stepward.models.engine.sampling import Decoding, Request
 from tests.parts import random_model
 from tests.rl.test_trainer import CONFIG, LORA, PROBLEMS, RAW, TOKENIZER, Digits, curves
 
@@ -122,6 +122,14 @@ def test_it_samples_as_the_engine_does(saved, tmp_path):
     assert drawn[8:] == tokens(theirs, PROBLEMS[1:2], 8, Decoding()) != tokens(theirs, PROBLEMS[1:2], 8, Decoding(), 1)
     assert len(set(drawn)) > 12 and len({row[-1] for row in drawn}) > 5
     assert all(min(row[:-1], default=40) not in range(2, 40) and (row[-1] < 40 or len(row) == 40) for row in drawn)
+
+
+def test_more_prompts_than_one_step_can_prefill_keep_their_seeds(saved, tmp_path):
+    engine = trainer_for(saved, tmp_path).generator.engine
+    requests = [Request((number,) * 50, 3, seed=number) for number in range(100, 200)]
+    together = engine.generate(requests, Decoding(), None)
+    halves = [row for half in (requests[:50], requests[50:]) for row in engine.generate(half, Decoding(), None)]
+    assert [[token for token, _ in row] for row in together] == [[token for token, _ in row] for row in halves]
 
 
 def test_an_engine_leaves_the_process_as_it_was(saved, tmp_path):

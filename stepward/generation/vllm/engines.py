@@ -35,6 +35,8 @@ from stepward.runtime.progress import progress_bar
 
 Sampled = list[tuple[int, float | None]]  # tokens with their log-probs, which are None where they are not finite
 
+_TRL_BATCH_TOKENS = 4096  # the most that TRL lets vLLM compute in one step
+
 
 class Engine(Protocol):
     max_model_length: int
@@ -69,6 +71,11 @@ class ColocatedEngine:
             "use_tqdm_on_load": False,
             "enforce_eager": on_cpu(),
         }
+        length = sampling.vllm_max_model_length or context_length(model.config)
+        if on_cpu():  # where vLLM fails on a prompt that has a seed and is prefilled in parts
+            options["enable_chunked_prefill"] = False
+            if length and length > _TRL_BATCH_TOKENS:
+                options["max_num_batched_tokens"] = length
         if distributed_state().num_processes == 1:  # which then opens no port
             options["distributed_executor_backend"] = "uni"
         gc.collect()  # an earlier engine may still hold its share
@@ -85,7 +92,7 @@ class ColocatedEngine:
                     gpu_memory_utilization=sampling.vllm_gpu_memory_utilization,
                     max_num_seqs=sampling.batch_size,
                     # TRL keeps a batch's tokens within the product of these two, or vLLM would crash as it warms up.
-                    max_model_length=sampling.vllm_max_model_length or context_length(model.config),
+                    max_model_length=length,
                 )
         except ValueError as error:
             reason = error.errors()[0]["msg"] if hasattr(error, "errors") else str(error)  # pydantic's, or a plain one
