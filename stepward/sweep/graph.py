@@ -116,7 +116,8 @@ def _nodes(cell: Cell, seed: int, folder: Path, store: dict[str, Node]) -> dict[
     for stage in manifest.stages.values():
         if stage.name.startswith("select"):
             continue
-        settings, needs = manifest.settings(stage), tuple(graph[name] for name in stage.needs)
+        # Labels from a file need no SFT, but stored sweeps have it in their keys.
+        settings, needs = manifest.settings(stage), tuple(graph[name] for name in stage.needs or {"warmup"} & {*graph})
         # Defaults are left out, so that a release with a new setting finds the stages of the one before.
         changed = {key: value for key, value in settings.items() if key not in _IMPLIED or value != _IMPLIED[key]}
         earlier = [need.folder.name for need in needs]
