@@ -137,7 +137,7 @@ def _write_solutions(run: Run, trials: Sequence[Trial], name: str) -> None:
     run.write(
         f"{name}_trees.jsonl",
         (
-            {"strategy": strategy, "n": n, "problem_id": trial.problem.id, "question": trial.problem.question}
+            {"strategy": strategy, "n": n, "problem_id": trial.problem.id, "question": trial.problem.full_question}
             | {"gold": trial.problem.answer, "answer": scored.solution.answer, "nodes": list(map(asdict, scored.tree))}
             for trial in trials
             for strategy, n in largest.items()

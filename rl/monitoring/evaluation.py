@@ -94,7 +94,13 @@ def examples(
         return [asdict(solution) | {"step_scores": row} for solution, row in zip(shown, scores, strict=True)]
 
     return [
-        {"problem_id": problem.id, "question": problem.question, "gold": problem.answer, "before": was, "after": now}
+        {
+            "problem_id": problem.id,
+            "question": problem.full_question,
+            "gold": problem.answer,
+            "before": was,
+            "after": now,
+        }
         for problem, was, now in zip(problems[:_EXAMPLES], rows(before), rows(after), strict=True)
     ]
 
@@ -112,7 +118,12 @@ def verdict_rows(
         return is_correct | ({} if None in proofs.values() else {"valid_proofs": proofs})
 
     return [
-        {"problem_id": problem.id, "question": problem.question, "gold": problem.answer, "steps": problem.steps_needed}
+        {
+            "problem_id": problem.id,
+            "question": problem.full_question,
+            "gold": problem.answer,
+            "steps": problem.steps_needed,
+        }
         | verdicts(row)
         for row, problem in enumerate(problems)
     ]
