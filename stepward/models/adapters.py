@@ -9,7 +9,7 @@ from peft import PeftConfig, PeftModel, load_peft_weights
 from transformers import PreTrainedModel
 
 from stepward.errors import InputError
-from stepward.utils.files import has_digest
+from stepward.utils.files import BASE_DIGEST, has_digest
 
 _REMEDY = "Save it again from the whole causal model, or mend base_model_name_or_path in its adapter_config.json."
 
@@ -25,7 +25,7 @@ def adapter_base(adapter: str, revision: str | None = None) -> tuple[str, str | 
     # A warmup/ may be left over from other settings, so the manifest must say that PPO read it.
     is_sft_model = named.name == "warmup" and "warmup" in _ppo_entry(folder)["inputs"]
     if folder.parent.name == "ppo" and (is_sft_model or named.parts[-2:] == ("ppo", "base")):
-        if (base := folder.parent / "base").is_dir():  # an SFT model that was replaced is kept there too
+        if ((base := folder.parent / "base") / "config.json").is_file():  # a replaced SFT model is kept there too
             return str(base), None
         if is_sft_model and (base := folder.parents[1] / "warmup").is_dir():
             return str(base), None
@@ -34,9 +34,10 @@ def adapter_base(adapter: str, revision: str | None = None) -> tuple[str, str | 
 
 def require_same_base(adapter: str, base: str) -> None:
     """Refuse a run's adapter if the folder of its base holds another model than PPO read."""
-    entry = _ppo_entry(Path(adapter).resolve())
-    recorded = entry["inputs"].get("warmup") or entry["inputs"].get(str(Path(base)))
-    if recorded and not has_digest(Path(base), recorded, sampled="format_version" not in entry):
+    entry, note = _ppo_entry(Path(adapter).resolve()), Path(adapter, BASE_DIGEST)
+    read = entry["inputs"] | ({"warmup": note.read_text("ascii")} if note.is_file() else {})
+    recorded = read.get("warmup") or read.get(str(Path(base)))
+    if recorded and Path(base).is_dir() and not any(has_digest(Path(base), recorded, old) for old in (False, True)):
         raise InputError(
             f"{base} has changed since the adapter {adapter} was trained on it, and the two no longer fit. "
             "Restore that model, or train PPO again with --overwrite."

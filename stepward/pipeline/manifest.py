@@ -21,7 +21,7 @@ from stepward.pipeline.fingerprints import (
 from stepward.pipeline.outputs import find_damage, output_name, output_paths, output_sizes
 from stepward.run import Run
 from stepward.stages import Stage, all_stages, ppo_verdict, stages
-from stepward.utils.files import digest, flush, has_digest, link, remove, write_json
+from stepward.utils.files import BASE_DIGEST, digest, flush, has_digest, link, remove, write_json, write_text
 from stepward.utils.written import remove_written, written_files
 
 # Manifests without a format, which is format 1, sampled large files for their fingerprints and recorded no sizes.
@@ -119,6 +119,8 @@ class Manifest:
         write_json(self.entry_path(stage), entry)
 
     def finish(self, stage: Stage, results: dict[str, Any], seconds: float) -> None:
+        if stage.name == "ppo" and "warmup" in stage.needs and self.run.config.model.use_peft:
+            write_text(self.outputs / "ppo/final" / BASE_DIGEST, self.entry(stage)["inputs"]["warmup"])
         for path in output_paths(self.outputs, stage):
             flush(path)
         outcome = {"results": results, "seconds": round(seconds, 1), "files": output_sizes(self.outputs, stage)}

@@ -49,8 +49,7 @@ def drop(attempt: Manifest, stage: Stage) -> None:
 def _keep_base(manifest: Manifest) -> None:
     """An adapter that PPO trained on the SFT model is of no use without it, so that model becomes ppo/base."""
     ppo, read = manifest.outputs / "ppo", manifest.entry(manifest.stages["ppo"]).get("inputs", {})
-    if "warmup" in read and any(ppo.glob("*/adapter_config.json")) and not (ppo / "base").exists():
-        for file in written_files(warmup := manifest.outputs / "warmup"):
-            link(file, ppo / ".base.partial" / file.relative_to(warmup))
-        if (ppo / ".base.partial").is_dir():
-            (ppo / ".base.partial").rename(ppo / "base")
+    if "warmup" in read and any(ppo.glob("*/adapter_config.json")) and not (ppo / "base/config.json").exists():
+        warmup = manifest.outputs / "warmup"
+        for file in sorted(written_files(warmup), key=lambda file: file.name == "config.json"):  # it marks a whole one
+            link(file, ppo / "base" / file.relative_to(warmup))

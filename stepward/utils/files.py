@@ -15,6 +15,7 @@ from stepward.utils.resource_errors import full_disk_explained
 from stepward.utils.written import is_written
 
 CARD = "README.md"
+BASE_DIGEST = ".base_digest"  # of the SFT model that an adapter fits. It stays with a copy of the adapter.
 
 _SAMPLED_ABOVE = 1 << 28
 _BLOCK = 1 << 20

@@ -7,7 +7,7 @@ from pathlib import Path
 _MODEL = r"""
     (adapter_|generation_|tokenizer_)?config\.json | (adapter_)?model(-\d+-of-\d+)?\.safetensors(\.index\.json)?
     | (tokenizer|special_tokens_map|added_tokens|vocab|seen_problems)\.json | (merges|vocab)\.txt | [\w.]+\.model
-    | chat_template\.jinja | additional_chat_templates/.* | README\.md
+    | chat_template\.jinja | additional_chat_templates/.* | README\.md | \.base_digest
 """
 _CHECKPOINT = rf"""
     {_MODEL} | (trainer_state|launch|checks)\.json | (critic|tuned|best|[op]rm/refreshed)\.safetensors

@@ -164,6 +164,9 @@ def test_a_policy_keeps_its_base_and_its_prompt_when_sft_is_redone(run_dir, prob
     flags = ["--run_dir", run_dir, "--overwrite", "--model.use_peft=true", "--ppo.total_episodes=16"]
     assert stepward("ppo", *flags)[0] == 0
     expected = evaluated(stepward, run_dir)
+    shutil.copytree(run_dir / "ppo/final", "copy")
+    (run_dir / "ppo/base").mkdir()
+    (run_dir / "ppo/base/LICENSE").touch()
     redo = ["--warmup.max_steps=2", "--format.system_prompt=9", "--sampling.response_length=5"]
     assert stepward("warmup", *flags, *redo, "--format.chat_template_kwargs={a: 1}")[0] == 0
     assert stepward("export", run_dir, "out")[0] == 0
@@ -172,7 +175,8 @@ def test_a_policy_keeps_its_base_and_its_prompt_when_sft_is_redone(run_dir, prob
     assert evaluated(stepward, run_dir, "--format.system_prompt=9") != expected
 
     shutil.rmtree(run_dir / "ppo/base")  # as an earlier release left it
-    for command in (["export", run_dir, "again"], ["eval", run_dir, "problems.jsonl"]):
+    (run_dir / "ppo/final/.base_digest").unlink()
+    for command in (["export", run_dir, "again"], *(["eval", model, "problems.jsonl"] for model in (run_dir, "copy"))):
         status, _, errors = stepward(*command)
         assert status == 2 and "warmup has changed" in errors
     assert not Path("again").exists()
