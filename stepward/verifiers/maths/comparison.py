@@ -34,8 +34,11 @@ _ASKS_FOR_ORDER = re.compile(r"(?i)\b(?:(?<!any )order\b|sort|arrange|rank|respe
 # Digits side by side, a long word, or capitals that are hardly a product: "5 ft 3", "cats + dogs", "XI", "A-1-2".
 _TEXT = re.compile(
     r":|(?<![\w^])\d+(?: ?[a-zA-Z]{1,3})? \d|(?<![\w\\{])(?!sqrt|arc|sinh|cosh|tanh)[^\W\d_]{4}"
-    r"|^(?=.*(?:[A-Z]{2}|\w-.*-))[A-Z\d-]+$"
+    r"|\d [Rr]\d|^(?=.*(?:[A-Z]{2}|\w-.*-))[A-Z\d-]+$"
 )
+# "5 M" and "5 K" are 5 million and 5 thousand, unless the question is about molarity or temperature.
+_MAY_BE_SCALE = re.compile(r"\d ?(?:MM?|K)$")
+_ASKS_FOR_UNIT = re.compile(r"\b(?:[KM]\b|(?i:kelvin|temperature|molar|concentration))")
 _LOST_IN_PARSING = re.compile(r"['\"]|\\ldots|\\[A-Z]")
 _E_NOTATION = re.compile(r"(?<=\d)[eE]([-+]?\d+)")
 
@@ -52,9 +55,7 @@ def same_answer(answer: str | None, gold: str, question: str | None = None) -> b
         return False
     if answer.isdecimal() and gold.isdecimal() and "0" not in (answer[0], gold[0]):
         return int(answer) == int(gold)
-    if not _same(answer, gold):
-        return False
-    return not question or answer == gold or _suits(_read(answer)[0], _read(gold)[0], question)
+    return _same(answer, gold) and (answer == gold or _suits(_read(answer)[0], _read(gold)[0], question or ""))
 
 
 @lru_cache(maxsize=16_384)
@@ -72,6 +73,8 @@ def lists_values(gold: str | None) -> bool:
 
 def _suits(a: str, b: str, question: str) -> bool:
     """Whether an equal answer also does what the question asks: it is no copy, and a list is in the right order."""
+    if _MAY_BE_SCALE.search(a) and not re.search(r"(?i)[km]", b) and not _ASKS_FOR_UNIT.search(question):
+        return False
     if "," in b and _ASKS_FOR_ORDER.search(question) and _as_lists(a, b, in_order=True) is False:
         return False
     return not keeps_its_form(a, b, question) and not any(_same(a, formula) for formula in lookalikes(a, b, question))
@@ -174,7 +177,8 @@ def _as_codes(a: str, b: str) -> bool | None:
 def _as_words(a: str, b: str) -> bool | None:
     """Words, clock times and ratios are compared as text. As algebra, "no" is "on", and "3 4" is 7."""
     if not any(_TEXT.search(s) or (WORD.search(s) and not re.search(r"[+^\\]", s)) for s in (a, b)):
-        return None
+        x, y = a.replace(" ", ""), b.replace(" ", "")
+        return x == y if (x + y).isalpha() else None  # letters alone need not be a product
     x, y = (re.sub(r"^(?:an?|the) |(?<!\d)!|(?<!\d) | (?!\d)", "", fold_case(s)) for s in (a, b))
     return x == y
 

@@ -43,8 +43,10 @@ _SPELLINGS = {
     "kw": "kilowatts?",
     "kwh": "kilowatt[- ]hours?",
     "hz": "hertz",
+    "Pa": "pascals?",
+    "ohm": "ohms|Ω",
 }
-_CASE_MATTERS = re.compile("(?i)[ghms]|m[glm]|[kmgt]b")  # Mg is not mg, nor Mb MB
+_CASE_MATTERS = re.compile("(?i)[ghms]|m[glm]|[kmgt]b|pa")  # Mg is not mg, nor Mb MB
 _POWERS = {"square": "2", "sq": "2", "cubic": "3", "squared": "2", "cubed": "3"}
 _ANY = "|".join(f"{spellings}|{symbol}" for symbol, spellings in reversed(_SPELLINGS.items()))
 _ONE = rf"(?:(?:square|sq|cubic) )?(?:{_ANY})(?![a-z])(?:\^\{{[23]\}}| squared| cubed)?"

@@ -55,7 +55,8 @@ _MODIFIER = re.compile(
     r"(?i)[ ,(-]+(?:(?:hundred|thousand|[mb]illion|dozen)(?:s|ths?)|(?:four|fif|six|seven|eigh|nin|ten)th(?:s|$)|halves"
     r"|thirds|lakhs?|crores?|bn|mln|mil|(?:grand|squared|cubed|negative)$|factorial|repeating|recurring|below zero|bce"
     r"|plus|minus|to the (?:\w+ )?power|at (?:most|least)|and (?:an? [\w ]+$|up|more|above|over|below|under)|over \d+$"
-    r"|(?:\w+ )?(?:than|of|by|times) [a-z]$)\b"
+    r"|(?:\w+ )?(?:than|of|by|times) [a-z]$|(?:to |from )?last$"
+    r"|[mb]il+i?(?:[oóõ][ne]|ard)\w*|mio|mrd|bil|tsd|thou|tausend|(?:per |pro)?mille)\b"
 )
 
 

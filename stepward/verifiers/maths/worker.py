@@ -26,17 +26,18 @@ _CONVERSION = ConversionConfig(lowercase_symbols=False)
 
 def equal(a: str, b: str, slack: float) -> bool:
     """math-verify's verdict, in either direction, except on two numbers."""
-    x, y = _parse(a), _parse(b)
+    # One reading for both, or the i of "3i" and of "3 i" would differ. In reals, x^2 = -1 would be x^2 = -2.
+    is_real = None if "=" in a + b else not should_treat_as_complex(f"{a} {b}")
+    x, y = _parse(a, is_real), _parse(b, is_real)
     if all(getattr(z, "is_number", False) and z.doit().is_finite for z in (x, y)):
         return _same_number(x, y, slack)
     return any(verify(*pair, float_rounding=15, timeout_seconds=None) for pair in [(x, y), (y, x)])
 
 
 @lru_cache(maxsize=256)
-def _parse(formula: str) -> Any:
+def _parse(formula: str, is_real: bool | None) -> Any:
     """All of it or nothing: math-verify's `parse` falls back on a part, and reads "R" as "r"."""
     formula = re.sub(r"(?<![_\d])(\d+) ?\(", r"\1 \\cdot (", formula)  # else 2(3) is read as the mixed number 5
-    is_real = None if "=" in formula else not should_treat_as_complex(formula)  # or x^2 = -1 would be x^2 = -2
     return latex2sympy(formula, is_real=is_real, normalization_config=_NORMALIZATION, conversion_config=_CONVERSION)
 
 
