@@ -11,8 +11,8 @@ from typing import Any
 _PRINTED_FLOAT = re.compile(r"-?\d+\.0|-?\d(\.\d{1,20})?[eE][+-]\d\d")
 _TYPED_NUMBER = re.compile(r"[-−–－]?(\d+|\d{1,3}([\u00a0\u2009\u202f]\d{3})+)([.．]\d+)?")
 # With the words for TRUE and FALSE that Excel writes in other languages.
-_RIGHT = re.compile(r"(?i)1|\+|t|y|true|yes|correct|right|good|chosen|accepted|pass(ed)?|wahr|vrai|verdadero|vero")
-_WRONG = re.compile(r"(?i)0|-1?|f|n|false|no|incorrect|wrong|bad|rejected|fail(ed)?|falsch|faux|falso")
+_RIGHT = re.compile(r"(?i)[1+ty✓✔✅]|true|yes|correct|right|good|chosen|accepted|pass(ed)?|wahr|vrai|verdadero|vero")
+_WRONG = re.compile(r"(?i)[0fn✗✘❌]|-1?|false|no|incorrect|wrong|bad|rejected|fail(ed)?|falsch|faux|falso")
 
 
 def as_text(value: Any) -> str | None:

@@ -9,17 +9,22 @@ ANSWER = (
     *("lSolutions", "final_ans", "answers", "target", "reward_model.ground_truth", "answerKey"),
 )
 # Read with data.whole_problems. They stay in the metadata, where users' verifiers look for them.
-MORE_ANSWERS = ("reference_answer", "true_answer", "right_answer", "ground_truth_answer", "gt_answer", "gt", "expected")
+MORE_ANSWERS = (
+    *(f"{kind}_answer" for kind in ("reference", "ref", "true", "right", "ground_truth", "gt", "golden", "target")),
+    *("gt", "truth", "ideal", "expected", "expected_output", "expected_result", "gold_label", "true_label"),
+)
 GOLD = ANSWER + MORE_ANSWERS
 ANY_ANSWER = ("answer", "final_answer", "final_ans", "answers")  # these may be a model's as well as the gold
 SOLUTION = ("solution", "worked_solution", "rationale")
 ATTEMPT = (
     *("steps", "completions", "text", "response", "completion", "output", "generation", "model_output"),
-    *("prediction", "pred", "predicted_answer", "model_answer", "extracted_answer"),
+    *("model_response", "generated_text", "prediction", "pred"),
+    *(f"{kind}_answer" for kind in ("predicted", "model", "extracted", "generated", "llm", "student")),
 )
 VERDICT = (
     *("is_correct", "correct", "correctness", "final_answer_correct", "is_right", "verdict", "passed"),
-    *("outcome_label", "label", "labels", "reward", "rewards", "score", "scores", "exact_match"),
+    *("outcome_label", "label", "labels", "reward", "rewards", "score", "scores", "exact_match", "em", "acc"),
+    *("answer_correct", "answer_is_correct", "is_answer_correct", "success", "metadata.is_correct"),
 )
 STEP_LABEL = ("label", "rating", "correct", "is_correct")
 CONVERSATION = ("messages", "conversations", "conversation")
@@ -28,7 +33,10 @@ SYSTEM = ("system_prompt", "system_message", "system")
 INSTRUCTION = ("instruction", "instructions")
 CONTEXT = ("context", "passage", "article")
 # More parts of a question, where they hold a sentence. A word or two, as in "modus ponens", only name its kind.
-BEFORE = ("background", "scenario", "story", "paragraph", "table", "premise", "premises", "facts", "rules")
+BEFORE = (
+    *("background", "scenario", "story", "paragraph", "document", "contexts", "table"),
+    *("premise", "premises", "facts", "rules", "sentence1", "sentence2"),
+)
 AFTER = ("hypothesis", "statement")
 CHOICES = ("choices", "options", "answer_choices", "question.choices", "endings")
 # These name the right option of a multiple-choice question. In other files they mean something else.

@@ -15,7 +15,9 @@ from stepward.data.readers.row import Row
 from stepward.errors import InputError
 from stepward.verifiers.maths import extract_answer, same_answer
 
-_NUMBER = re.compile(r"-?(\d+([./]\d+)?|\\d?frac\{\d+\}\{\d+\})")
+# A group for each kind of plain answer. Two of different kinds, such as "B" and "Paris", may mean the same.
+_PLAIN = re.compile(r"(?i)(-?(?:\d+(?:[./]\d+)?|\\d?frac\{\d+\}\{\d+\}))|([a-z])|(yes|no)|(true|false)|([a-z]{3,})")
+_WRONG = re.compile("(?i)wrong|incorrect")  # in a column of any name
 _BELOW_HALF = re.compile(r"0\.[0-4]\d*|-[\d.]+")
 
 
@@ -51,10 +53,16 @@ def read_gold(row: Row, question: Question, data: DataConfig, by_label: bool) ->
     solution = solution or working
     if not data.whole_problems:
         solution = without_layout(re.sub(r"<<[^<>\n]*>>", "", solution or ""))  # as such a run fingerprinted it
-    elif not _agree([found for found in (answer, concluded) if found and _NUMBER.fullmatch(found)]):
+    elif answer and concluded and _contradicts(answer, concluded, question):
         is_in_doubt = solution_column and not named and column in columns.ANY_ANSWER
         return Gold(None if is_in_doubt else answer, None, column, solution_column)
     return Gold(answer if named else answer or concluded, solution, column, solution_column)
+
+
+def _contradicts(answer: str, concluded: str, question: Question) -> bool:
+    x, y = _PLAIN.fullmatch(answer), _PLAIN.fullmatch(concluded)
+    may_be_index = question.choices and answer.isdecimal()
+    return bool(x and y and x.lastindex == y.lastindex and not may_be_index and not _agree([answer, concluded]))
 
 
 def _is_marked_wrong(row: Row, question: Question, attempt: str | None, by_label: bool) -> bool:
@@ -70,7 +78,11 @@ def _is_marked_wrong(row: Row, question: Question, attempt: str | None, by_label
             is_wrong = as_verdict(value) is False or bool(attempt and is_doubtful)
         if is_wrong:
             return True
-    return bool(as_verdict(row.get("is_wrong", "has_error"))) or (as_text(row.get("mistake_index")) or "").isdigit()
+    words = [value for value in row.fields.values() if isinstance(value, str) and _WRONG.fullmatch(value)]
+    if words and not question.choices and row.get(*columns.GOLD) not in words:
+        return True
+    is_flagged = as_verdict(row.get("is_wrong", "is_incorrect", "has_error")) or row.get("wrong", "incorrect") is True
+    return is_flagged or (as_text(row.get("mistake_index")) or "").isdigit()
 
 
 def _gold_column(row: Row, question: Question, attempt: str | None, is_wrong: bool, data: DataConfig) -> str | None:

@@ -1,5 +1,6 @@
 """Builds a row's question from its columns: plain text, a conversation, a context, options, or the user's template."""
 
+import json
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +45,7 @@ def read_question(row: Row, data: DataConfig) -> Question:
         is_alpaca = row.has("instruction")  # whose input may be empty
         name = row.first_filled(_NAMES) if is_alpaca else next(iter(row.present(_NAMES)), None)
         question = _from_column(row, name or "question")
-        question = replace(question, text=_with_other_parts(row, question.text, data.whole_problems))
+        question = replace(question, text=_with_other_parts(row, question.text, choices, data.whole_problems))
     text = question.text.replace("\u00a0", " ")
     messages = _earlier_messages(row, question, data.whole_problems)
     placed = map(columns.normalize_name, template_columns(data.question_template or ""))
@@ -117,16 +118,25 @@ def _from_column(row: Row, name: str) -> Question:
     return Question(text, name, tuple(earlier), reply)
 
 
-def _with_other_parts(row: Row, text: str, whole: bool) -> str:
+def _with_other_parts(row: Row, text: str, choices: Choices | None, whole: bool) -> str:
     if (body := as_text(row.get("body"))) and not text.startswith(body):  # SVAMP
         is_punctuated = body.rstrip("\"'”’)").endswith(tuple(".?!,:;"))
         text = f"{body} {text}" if is_punctuated else f"{body}. {text}"
     parts = [_lines(row, *columns.CONTEXT), text]
     if whole:
-        more = {name: part for name in row.present(_MORE_PARTS) if len((part := _lines(row, name)).split()) > 2}
+        names = row.present(_MORE_PARTS if choices else (*_MORE_PARTS, "choices", "options"))
+        more = {name: part for name in names if len(re.findall(r"\w+", part := _lines(row, name))) > 2}
         before = [part for name, part in more.items() if name in columns.BEFORE]
-        parts = [_lines(row, *columns.INSTRUCTION), *before, *parts, *more.values()]
+        parts = [_lines(row, *columns.INSTRUCTION), *before, *parts, _input(row, text), *more.values()]
     return "\n".join(part for part in dict.fromkeys(parts) if part == text or part not in text)
+
+
+def _input(row: Row, question: str) -> str:
+    """What a question is to be applied to. An input that holds the question is a prompt that was made from it."""
+    text = (
+        json.dumps(value, ensure_ascii=False) if isinstance(value := row.get("input"), list | dict) else as_text(value)
+    )
+    return text if text and question not in text and not read_conversation(row, "input") else ""
 
 
 def _lines(row: Row, *names: str) -> str:

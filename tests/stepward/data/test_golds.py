@@ -39,6 +39,9 @@ def read(tmp_path):
         {"answer": 20, "responses": [WRONG, RIGHT], "rewards": [0, 1]},
         {"answer": 20, "correct": "Y"},
         {"solution": WRONG, "gold": 20},
+        *({"answer": 24, name: 20} for name in ("golden_answer", "expected_output", "gold_label", "truth")),
+        {"answer": 20, "student_answer": 24, "result": "Wrong"},
+        {"answer": 20, "wrong": 1},
         {"completion": [{"role": "assistant", "content": WRONG}], "answer": 20},
     ],
 )
@@ -63,6 +66,9 @@ def test_the_gold_is_told_from_an_attempt(read, row):
         {"answers": [24, 24, 20]},
         {"solution": [RIGHT, WRONG]},
         {"solution": RIGHT, "answer": 24},
+        *({"solution": f"So\nAnswer: {a}", "answer": b} for a, b in [("Lyon", "Paris"), ("B", "C"), ("No", "yes")]),
+        *({"answer": 24, name: "incorrect"} for name in ("status", "judgement")),
+        *({"answer": 24} | mark for mark in [{"correct": "✗"}, {"wrong": True}, {"metadata": {"is_correct": False}}]),
         {"choices": ["20", "24"], "response": "Answer: 24", "answer": "B", "correct": False},
         *({"answer": placeholder} for placeholder in ("proof", "notfound", "Not found", "TBD", "See solution")),
     ],
@@ -85,6 +91,34 @@ def test_columns_that_disagree_are_refused_until_one_is_named(read, row):
 def test_a_label_that_is_no_verdict_costs_no_answer(read, pairs):
     problems = read(*({"answer": answer, "label": label} for answer, label in pairs))
     assert [problem.answer for problem in problems] == [str(answer) for answer, _ in pairs]
+
+
+@pytest.mark.parametrize(
+    ("row", "gold"),
+    [
+        ({"choices": ["24", "20", "28"], "answer": 1, "solution": RIGHT}, "B"),
+        ({"answer": "entailment", "solution": "It follows.\nAnswer: yes"}, "entailment"),
+        ({"answer": "Paris", "solution": "It is big.\nAnswer: paris"}, "Paris"),
+        ({"answer": "wrong", "solution": "6*4 is not 20.\nAnswer: wrong"}, "wrong"),
+    ],
+)
+def test_a_solution_that_says_the_same_in_other_words_contradicts_nothing(read, row, gold):
+    [problem] = read(row)
+    assert problem.answer == gold and problem.solution
+
+
+@pytest.mark.parametrize(
+    ("row", "added"),
+    [
+        ({"input": "cab"}, "\ncab"),
+        ({"input": [[3, 1], [2]]}, "\n[[3, 1], [2]]"),
+        ({"input": "Q: (7-2)*4?\nA:"}, ""),
+        ({"options": "A. 24\nB. 20"}, "\nA. 24\nB. 20"),
+    ],
+)
+def test_an_input_and_options_in_free_text_follow_the_question(read, row, added):
+    assert read(row | {"answer": "B"})[0].question == f"(7-2)*4?{added}"
+    assert read(row | {"answer": "B"}, whole_problems=False)[0].question == "(7-2)*4?"
 
 
 def test_a_verdict_on_a_response_leaves_the_reference_solution(read):
