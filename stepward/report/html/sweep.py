@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -41,12 +42,9 @@ def other_tables(folder: Folder) -> Row | None:
 def heat_maps(folder: Folder) -> Row | None:
     """Of the last two settings that all cells have and vary. Each name and value of the others gets its own map."""
     rows = folder.sweep
-    values = (
-        {key: list(dict.fromkeys(str(row["settings"].get(key)) for row in rows)) for key in rows[0]["settings"]}
-        if rows
-        else {}
-    )
-    varied = [key for key, found in values.items() if len(found) > 1 and all(key in row["settings"] for row in rows)]
+    common = [key for key in (rows[0]["settings"] if rows else ()) if all(key in row["settings"] for row in rows)]
+    levels = {key: _levels([row["settings"][key] for row in rows]) for key in common}
+    varied = [key for key in common if len(levels[key]) > 1]
     accuracies = [row["accuracy"] for row in rows if is_number(row.get("accuracy"))]
     if len(varied) < 2 or not accuracies:
         return None
@@ -58,8 +56,12 @@ def heat_maps(folder: Folder) -> Row | None:
             row
         )
     grids = [(title, cells) for title, cells in maps.items() if len(cells) > 2]  # a list of cells is no grid
-    found = {"down": down, "across": across, "levels": values, "low": min(accuracies), "high": max(accuracies)}
+    found = {"down": down, "across": across, "levels": levels, "low": min(accuracies), "high": max(accuracies)}
     return found | {"maps": grids[:_MOST_MAPS], "total": len(grids)} if grids else None
+
+
+def _levels(values: list[Any]) -> list[str]:
+    return list(dict.fromkeys(map(str, sorted(values) if all(map(is_number, values)) else values)))
 
 
 def curves(folder: Folder) -> Row | None:

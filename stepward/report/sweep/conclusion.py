@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from stepward.report.sweep.rows import Row, cell_label, ranked
 from stepward.report.words import compare_intervals, counted, direction, is_number, listed, percent, with_interval
 
-_HEADLINE_LABEL = 40  # characters
+_HEADLINE_LABEL = 28  # characters
 _MOST_NAMED = 3
 
 

@@ -1,16 +1,19 @@
 """The results of the stages, as the terminal shows them."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from rich.console import Console
 from rich.table import Table
 
 from stepward.report.terminal import labels, ppo, reward_models, selection, verdict
 from stepward.utils.terminal import console, figures, printable
 
 _WIDTH_IN_A_FILE = 240
+_NARROWEST, _LONGEST_NAME = 6, 44  # characters
 
 
 def print_results(results: Mapping[str, Any], folder: Path) -> None:
@@ -34,4 +37,15 @@ def print_parts(parts: Iterable[str | Table]) -> None:
             screen.print(printable(part), soft_wrap=True)
         else:
             screen.print()
-            screen.print(part, crop=False)
+            screen.print(_with_whole_names(part, screen), crop=False)
+
+
+def _with_whole_names(grid: Table, screen: Console) -> Table:
+    """A table that is too wide breaks no word of its first column, and overflows before a column vanishes."""
+    if screen.measure(grid, options=screen.options.update_width(sys.maxsize)).maximum > screen.width:
+        names, *others = grid.columns
+        words = [word for name in (names.header, *names.cells) for word in str(name).split()]
+        names.width = min(max(map(len, words), default=0), _LONGEST_NAME)
+        for column in others:
+            column.min_width = None if column.no_wrap else _NARROWEST
+    return grid

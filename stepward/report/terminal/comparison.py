@@ -10,7 +10,6 @@ from stepward.report.comparison import Comparison
 from stepward.utils.terminal import accuracy_cells, figure, percent, printable, table
 
 _CURVE_ROWS = 11
-_NARROWEST = 8  # characters
 _POLICIES = {"after": "after", "greedy": "after, greedy", "last": "last"}
 
 
@@ -19,10 +18,7 @@ def show(comparison: Comparison) -> Iterator[str | Table]:
     names = [printable(run.name) for run in runs]
     if settings := comparison.settings:
         rows = [[key, *(textwrap.fill(value, 60, max_lines=4) for value in values)] for key, values in settings.items()]
-        grid = table("Settings that differ", ["", *names], rows)
-        for column in grid.columns:  # a name is whole, so that it can be copied, even if the table gets too wide
-            column.min_width = _NARROWEST if column.header else max(map(len, settings))
-        yield grid
+        yield table("Settings that differ", ["", *names], rows)
     else:
         yield "The runs have the same settings."
 
