@@ -11,11 +11,11 @@ from rewards.scorers import OutcomeScorer, StepScorer, threshold_of
 from rewards.search.scored import ScoredSolution
 from selection.calibrated_vote import fit_trust
 from selection.loading import load_generator
-from selection.needs import require_models
+from selection.needs import check_request
 from selection.pool import Pool
 from selection.sampling import ScoringSampler
 from selection.searches import SEARCHES, search
-from selection.strategies import PICKERS, Candidate, pick
+from selection.strategies import Candidate, pick
 from stepward.config.loading import load_config
 from stepward.config.selection import Strategy
 from stepward.errors import InputError
@@ -59,7 +59,8 @@ class Answerer:
         """The solution that the strategy gives at its largest budget. Its steps are scored if the run has a PRM."""
         config = self._run.config.select
         config = replace(config, strategies=[strategy], compare_weights=False, beam=replace(config.beam, curve=False))
-        self._check(question, strategy)
+        given = [kind for kind, model in {"prm": self._given_prm, "orm": self._given_orm}.items() if model is not None]
+        check_request(self._run, question, strategy, given)
         orm = self._orm if "orm" in config.reward_models() else None
         sampler = ScoringSampler(self._generator, self._run.decoding, self._run.seed("solve"), self._prm, orm)
         problems = [Problem("question", question.strip())]
@@ -70,17 +71,6 @@ class Answerer:
         candidates = [Candidate.of(sample, config.aggregate) for sample in pool]
         trust = self.trust if strategy == "calibrated" else 0
         return pool[pick(strategy, candidates, config.weighted_by, self._generator.verifier, trust)].with_cost_of(pool)
-
-    def _check(self, question: str, strategy: str) -> None:
-        if not question.strip():
-            raise InputError("The question is empty. Give it in quotes.")
-        if any("\ud800" <= character <= "\udfff" for character in question):
-            raise InputError("The question holds bytes that are no text. Give it in UTF-8.")
-        if strategy not in (names := (*PICKERS, *SEARCHES)):
-            reason = "picks by the gold answer" if strategy == "oracle" else "is no strategy"
-            raise InputError(f"{strategy} {reason}. Choose from {', '.join(names)}.")
-        given = [kind for kind, model in {"prm": self._given_prm, "orm": self._given_orm}.items() if model is not None]
-        require_models(self._run, strategy, given)
 
     @cached_property
     def trust(self) -> float:

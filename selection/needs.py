@@ -1,15 +1,23 @@
-"""Whether a run has the models that a strategy needs. This imports no torch, so a command can refuse at once."""
+"""Whether a run can answer a question by a strategy. This imports no torch, so a command can refuse at once."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
+from stepward.config.selection import STRATEGIES
 from stepward.errors import InputError
 from stepward.run import Run, find_model
 from stepward.stages import command_for
 
 
-def require_models(run: Run, strategy: str, given: Collection[str] = ()) -> None:
+def check_request(run: Run, question: str, strategy: str, given: Collection[str] = ()) -> None:
     """`given` has those of "prm" and "orm" that the caller brings."""
+    if not question.strip():
+        raise InputError("The question is empty. Give it in quotes.")
+    if any("\ud800" <= character <= "\udfff" for character in question):
+        raise InputError("The question holds bytes that are no text. Give it in UTF-8.")
+    if strategy not in (names := [name for name in STRATEGIES if name != "oracle"]):
+        reason = "picks by the gold answer" if strategy == "oracle" else "is no strategy"
+        raise InputError(f"{strategy} {reason}. Choose from {', '.join(names)}.")
     config, select = run.config, replace(run.config.select, strategies=[strategy], compare_weights=False)
     kinds = [kind for kind in select.reward_models() if kind not in given]
     missing = [f"train-{kind}" for kind in kinds if find_model(config, run.folder, kind) is None]

@@ -56,7 +56,7 @@ class MetricsLogger(TrainerCallback):
             _append(self._timings, {"update": row["update"], "episode": row["episode"]} | timings)
         if wandb.run is not None and row["update"] > self._sent:
             with wandb_faults_tolerated():
-                _send(wandb.run, row | timings)
+                send_update(wandb.run, row | timings)
 
 
 def _append(path: Path, row: Mapping[str, Any]) -> None:
@@ -64,7 +64,7 @@ def _append(path: Path, row: Mapping[str, Any]) -> None:
         stream.write(json.dumps(row, sort_keys=True) + "\n")
 
 
-def _send(run: wandb.Run, row: dict[str, Any]) -> None:
+def send_update(run: wandb.Run, row: dict[str, Any]) -> None:
     """The starting policy's validation is a point of its own, so that those curves begin at episode 0."""
     if "validation/start" in row:
         start = {name.removeprefix("start/"): row[name] for name in row if name.startswith("start/validation/")}

@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from rewards.search.scored import ScoredSolution, TreeNode
-from selection.needs import require_models
+from selection.needs import check_request
 from stepward.config import Config
 from stepward.config.selection import Strategy
 from stepward.run import Run
@@ -15,7 +15,7 @@ from stepward.utils.terminal import console, printable
 
 
 def solve(question: str, strategy: Strategy, config: Config, folder: Path) -> None:
-    require_models(run := Run(config, folder), strategy)
+    check_request(run := Run(config, folder), question, strategy)
     from selection.answerer import Answerer  # it imports torch
 
     answerer = Answerer(run)

@@ -93,7 +93,7 @@ class Comparison:
         """How much more often a policy of the run is right than the first run's, on the problems that both have."""
         first = self.runs[0].verdicts
         pairs = [(row.get(policy), first[key].get(policy)) for key, row in run.verdicts.items() if key in first]
-        known = [pair for pair in pairs if None not in pair]
+        known: list[tuple[Any, Any]] = [pair for pair in pairs if None not in pair]
         return paired_difference([pair[0] for pair in known], [pair[1] for pair in known]) | {"count": len(known)}
 
     def cautions(self) -> Iterator[str]:

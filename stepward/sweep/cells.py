@@ -147,9 +147,9 @@ def _baselines(
             advice = f"Choose from: {known}." if known else "Give one of `cells` that `name`."
             raise InputError(f"{where}: the baseline {name} is no cell's name. {advice}")
     baselines = []
-    for entry, name in zip(listed, names, strict=True):
-        other = entry.pop("baseline", None if name in named else default)
-        baselines.append(None if other is None or str(other) == name else str(other))
+    for entry, entry_name in zip(listed, names, strict=True):
+        other = entry.pop("baseline", None if entry_name in named else default)
+        baselines.append(None if other is None or str(other) == entry_name else str(other))
     return baselines
 
 

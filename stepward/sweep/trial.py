@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rl.monitoring.logs import send_update
 from stepward.report.html.folder import Folder
 from stepward.report.terminal import print_results
 from stepward.runtime.signals import stop_on_signals
@@ -28,7 +29,7 @@ def run_trial(cell: Cell, folder: Path, overwrite: bool) -> None:
             if "ppo" not in made:  # an earlier trial had the same settings
                 tracker.define_metric("*", step_metric="episode")
                 for row in Folder(run.folder).updates:
-                    tracker.log({name: value for name, value in row.items() if isinstance(value, int | float)})
+                    send_update(tracker, row)
             results = outcome.summary["ppo"]
             tracker.log({METRIC: outcome.validation, "episode": results["episodes"]})
             tracker.summary.update({f"test/{when}": results[when]["accuracy"] for when in POLICIES})

@@ -226,8 +226,8 @@ def test_a_trial_of_wandbs_agent_shares_the_stages_and_logs_the_metric(moved, st
     assert len(list(moved.glob("store/*"))) == before + new_stages
     (path,) = moved.glob("wandb/offline-run-*/*.wandb")
     *updates, last = wandb_history(path)
-    assert [row["episode"] for row in updates] == [16, 32]
-    assert last[file["metric"]["name"]] == updates[-1]["validation/accuracy"]
+    assert [row["episode"] for row in updates] == [0, 16, 32]
+    assert last[file["metric"]["name"]] == max(updates[at]["validation/accuracy"] for at in (0, -1))
 
 
 def test_help_needs_no_torch(tmp_path):

@@ -67,7 +67,7 @@ def _levels(values: list[Any]) -> list[str]:
 def curves(folder: Folder) -> Row | None:
     if not (rows := plotted(folder.sweep)):
         return None
-    cells = {cell_label(row): _mean_updates(folder, row) for row in rows}
+    cells = {cell_label(row): _mean_updates(folder, row.get("runs", [])) for row in rows}
     parts = reward_parts([update for updates in cells.values() for update in updates])
     metrics = {f"Reward: {name}": key for key, name in parts.items() if key != "reward/total"} | _DETAILS
 
@@ -89,10 +89,10 @@ def curves(folder: Folder) -> Row | None:
     return {"episodes": against("episode"), "time": against("time/total")}
 
 
-def _mean_updates(folder: Folder, row: Row) -> list[Row]:
+def _mean_updates(folder: Folder, runs: list[str]) -> list[Row]:
     """Each update's figures, as means over the seeds that came so far."""
     values: dict[int, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for run in row.get("runs", ()):
+    for run in runs:
         for update in Folder(folder.path / run).updates:
             for key, value in update.items():
                 if is_number(value):
@@ -103,8 +103,7 @@ def _mean_updates(folder: Folder, row: Row) -> list[Row]:
 def _against_time(panel: Panel, cells: dict[str, list[Row]]) -> Panel:
     lines = []
     for line in panel.lines:
-        if clock := [
-            (update["episode"], update["time/total"]) for update in cells[line.label] if "time/total" in update
-        ]:
-            lines.append(replace(line, x=np.interp(line.x, *zip((0, 0), *clock, strict=True)).tolist()))
+        clock = {update["episode"]: update["time/total"] for update in cells[line.label] if "time/total" in update}
+        if clock:
+            lines.append(replace(line, x=np.interp(line.x, [0, *clock], [0, *clock.values()]).tolist()))
     return replace(panel, lines=lines, x_label=_AXES["time/total"])

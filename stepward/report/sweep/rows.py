@@ -1,7 +1,6 @@
 """Reading the rows of sweep.json. Those of an earlier release lack some keys."""
 
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from typing import Any
 
 from stepward.report.words import is_number
@@ -14,7 +13,10 @@ RATIOS = {"of_budget": "Of its budget", "of_arrival": "Of its own arrival"}  # o
 
 def lookup(row: Row, key: str) -> Any:
     """The value of a dotted key, or None."""
-    return reduce(lambda inner, name: (inner or {}).get(name), key.split("."), row)
+    value: Any = row
+    for name in key.split("."):
+        value = (value or {}).get(name)
+    return value
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
