@@ -1,7 +1,6 @@
 """Whether a run can answer a question by a strategy. This imports no torch, so a command can refuse at once."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from stepward.config.selection import STRATEGIES
 from stepward.errors import InputError
@@ -18,7 +17,7 @@ def check_request(run: Run, question: str, strategy: str, given: Collection[str]
     if strategy not in (names := [name for name in STRATEGIES if name != "oracle"]):
         reason = "picks by the gold answer" if strategy == "oracle" else "is no strategy"
         raise InputError(f"{strategy} {reason}. Choose from {', '.join(names)}.")
-    config, select = run.config, replace(run.config.select, strategies=[strategy], compare_weights=False)
+    config, select = run.config, run.config.select.only(strategy)
     kinds = [kind for kind in select.reward_models() if kind not in given]
     missing = [f"train-{kind}" for kind in kinds if find_model(config, run.folder, kind) is None]
     is_warmed_up = select.generator is None and config.server.base_url is None and config.warmup.source != "none"
