@@ -23,7 +23,7 @@ ATTEMPT = (
 )
 VERDICT = (
     *("is_correct", "correct", "correctness", "final_answer_correct", "is_right", "verdict", "passed"),
-    *("outcome_label", "label", "labels", "reward", "rewards", "score", "scores", "exact_match", "em", "acc"),
+    *("outcome_label", "label", "labels", "reward", "rewards", "score", "scores", "exact_match", "em"),
     *("answer_correct", "answer_is_correct", "is_answer_correct", "success", "metadata.is_correct"),
 )
 STEP_LABEL = ("label", "rating", "correct", "is_correct")

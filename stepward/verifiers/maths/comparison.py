@@ -37,7 +37,7 @@ _TEXT = re.compile(
     r"|\d [Rr]\d|^(?=.*(?:[A-Z]{2}|\w-.*-))[A-Z\d-]+$"
 )
 # "5 M" and "5 K" are 5 million and 5 thousand, unless the question is about molarity or temperature.
-_MAY_BE_SCALE = re.compile(r"\d ?(?:MM?|K)$")
+_MAY_BE_SCALE = re.compile(r"\d ?(?:MM|[KMG])\b")
 _ASKS_FOR_UNIT = re.compile(r"\b(?:[KM]\b|(?i:kelvin|temperature|molar|concentration))")
 _LOST_IN_PARSING = re.compile(r"['\"]|\\ldots|\\[A-Z]")
 _E_NOTATION = re.compile(r"(?<=\d)[eE]([-+]?\d+)")
@@ -73,7 +73,7 @@ def lists_values(gold: str | None) -> bool:
 
 def _suits(a: str, b: str, question: str) -> bool:
     """Whether an equal answer also does what the question asks: it is no copy, and a list is in the right order."""
-    if _MAY_BE_SCALE.search(a) and not re.search(r"(?i)[km]", b) and not _ASKS_FOR_UNIT.search(question):
+    if _MAY_BE_SCALE.search(a) and not re.search(r"(?i)[kmg]", b) and not _ASKS_FOR_UNIT.search(question):
         return False
     if "," in b and _ASKS_FOR_ORDER.search(question) and _as_lists(a, b, in_order=True) is False:
         return False

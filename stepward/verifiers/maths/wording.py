@@ -19,9 +19,9 @@ _DIRECTION = re.compile(
     r"(?:in|de)creas\w+|rise|fall|drop|gain\w*|profit|los[st]?|(?:high|low|earli|lat)er|ago|up|down|above|below"
     r"|before|after|right|(?:north|south|east|west)\w*|\w*clockwise|bce|morning|afternoon|evening"
 )
-_QUALIFIER = re.compile(rf"{_DIRECTION.pattern}|more|less|fewer|left|or")
+_QUALIFIER = re.compile(rf"{_DIRECTION.pattern}|more|less|fewer|left|each|total|or")
 _TOKEN = re.compile(r"(?<![\\\w])[^\W_]+")
-_LAST_WORD = re.compile(r"^ ([a-z]+)$| ([io]n|for|to)$")  # "5 each" and "5 lamps on" say something by it
+_LAST_WORD = re.compile(r" ([io]n|at|by|for|of|to|each|total)$")  # "5 each" and "5 lamps on" say something by it
 _ENDS_A_CLAUSE = re.compile(r"[:=] ?$|\S .*\b[a-z]+,? $")  # as "Tom has " does, and "Apollo " does not
 _REASON = re.compile(r",? \(?(?:because|since|not)\b")
 # Currencies and Chinese measure words, which are no part of a value. Two dollar signs enclose mathematics.
@@ -62,7 +62,7 @@ def read_wording(statement: str, value: str) -> Wording:
     lead, rest = (parts[0], parts[-1]) if parts[1:] else ("", "")
     before, after, clause = _words(lead), _words(tail := _REASON.split(rest)[0]), _ENDS_A_CLAUSE.search(lead)
     nouns = () if _FUNCTION_WORD.fullmatch("".join(_TOKEN.findall(tail)[:1])) else after
-    after += tuple(filter(_FUNCTION_WORD.fullmatch, map("".join, _LAST_WORD.findall(tail))))
+    after += tuple(_LAST_WORD.findall(tail))
     label = unit or next((noun for noun in nouns if not _QUALIFIER.fullmatch(noun)), "")
     is_phrase = not clause and 0 < len(before + after) < 3 and "**" not in statement
     is_name = (before and not clause) or re.match(r"\. \w| [A-Z]\w+ [A-Z]", tail)  # "Apollo 11", "221 Baker Street"

@@ -42,7 +42,8 @@ E. coli  |  E. faecalis  ;  (B) 12  |  (B) 13  ;  cats + dog  |  cast + god  ;  
 20℃  |  20 K  ;  5 Pa  |  5 pA  ;  5 kB  |  5 kb  ;  5 ms  |  5 Ms  ;  XI  |  IX  ;  A-1-2  |  A-2-1  ;  v1.2  |  v1.20
 -3-5  |  -8  ;  5  |  5 point two  ;  5  |  5 less than x  ;  2 in 5  |  2 in 6  ;  5 left  |  5 right
 5 apples and 3 pears  |  3 apples and 5 pears  ;  2 hours 30 minutes  |  30 hours 2 minutes  ;  5 ft 3 in  |  3 ft 5 in
-5  |  5 M  ;  5  |  $5 MM  ;  5  |  5 K  ;  5  |  5 Mio  ;  5  |  5 millones  ;  5  |  5 per mille  ;  3rd last  |  3rd
+5  |  5 M  ;  5  |  $5 MM  ;  5  |  5 K per year  ;  5  |  5 Mio  ;  5  |  5 millones  ;  5  |  5 per mille
+3rd last  |  3rd  ;  5 on  |  5 at
 5 on  |  5 off  ;  5 off  |  5 on  ;  5 for  |  5 against  ;  5 each  |  5 total  ;  5 lamps on  |  5 lamps off
 ox  |  xo  ;  vi  |  iv  ;  L R  |  R L  ;  T F T  |  F T T  ;  αβ  |  βα  ;  (ox, 1)  |  (xo, 1)  ;  5 R2  |  2 R5
 5. März  |  5. April  ;  St. Louis  |  St. Paul  ;  3 or more  |  3  ;  tea or coffee  |  tea  ;  No. 5  |  No
@@ -68,7 +69,8 @@ $18  |  18 dollars  ;  $18  |  She makes $18 a day.  ;  $18  |  18 each  ;  £5 
 x = 1, y = 2  |  y = 2, x = 1  ;  1,2,100  |  100, 2, 1  ;  (1, 2), (3, 4)  |  (3,4), (1,2)
 The profit is $700.  |  700  ;  5 more apples  |  5  ;  5 apples  |  Tom has 5 left.  ;  5 berries  |  5 berry
 $5$ km  |  5 km  ;  5 km  |  $5$  ;  3/4 or 0.75  |  0.75  ;  Paris  |  PARIS  ;  No  |  no  ;  27个  |  27  ;  ¥5  |  5
-5. März  |  **5. März**.  ;  5!  |  120  ;  5  |  5 total  ;  5 apples  |  5 in total  ;  5  |  5 Pa  ;  5 Ω  |  5 ohms
+5. März  |  **5. März**.  ;  5!  |  120  ;  5 apples  |  5 total  ;  5 apples  |  5 in total
+5  |  5 Pa  ;  5 Ω  |  5 ohms
 300 K  |  300  ;  300 kelvin  |  300 K  ;  xy  |  y*x  ;  2ab  |  2ba  ;  1 + 3 i  |  3i+1  ;  i\sqrt{3}  |  \sqrt{3}i
 """)
 
