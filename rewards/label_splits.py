@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from rewards.negatives.synthetic import synthetic_negatives, with_only
 from stepward.config import DataConfig
 from stepward.data.readers.labels.prm800k import ALTERNATIVE
-from stepward.data.splits import held_out_questions, question_key
+from stepward.data.repeats import question_key
+from stepward.data.splits import held_out_questions
 from stepward.records import LabelledSolution, last_message
 from stepward.run import Run
 from stepward.runtime.seeds import derive_seed

@@ -15,7 +15,7 @@ from rewards.label_splits import fingerprint
 from rewards.metrics import calibration_curve, calibration_error, classification_metrics, roc_points
 from rewards.models import PRM, RewardModel
 from stepward.data.readers.labels.prm800k import ALTERNATIVE
-from stepward.data.splits import question_key
+from stepward.data.repeats import question_key
 from stepward.records import LabelledSolution
 from stepward.utils.stats import mean_or_none
 

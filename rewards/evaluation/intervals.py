@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from rewards.calibration import Array
-from stepward.data.splits import question_key
+from stepward.data.repeats import question_key
 
 _RESAMPLES = 1000
 Metrics = Callable[[Array], dict[str, float]]  # from how often each item counts; NaN where undefined

@@ -14,7 +14,7 @@ from rewards.negatives.synthetic import with_step
 from stepward.data.readers.labels import has_labels, labels_in
 from stepward.data.readers.problems import problems_in
 from stepward.data.readers.sources import read_source
-from stepward.data.splits import question_key
+from stepward.data.repeats import question_key
 from stepward.errors import InputError
 from stepward.records import LabelledSolution
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from stepward.data.splits import question_key
+from stepward.data.repeats import question_key
 
 
 def roc_auc_by_problem(rows: Iterable[tuple[str, float, float]]) -> dict[str, float]:

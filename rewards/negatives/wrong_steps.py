@@ -11,7 +11,7 @@ from rewards.labellers.exact import ExactLabeller
 from rewards.labellers.exact.detours import without_detours
 from rewards.negatives.calculations import NUMBERING
 from rewards.negatives.word_swaps import word_swaps
-from stepward.data.splits import question_key
+from stepward.data.repeats import question_key
 from stepward.records import LabelledSolution, Solution
 from stepward.verifiers.maths import extract_answer, same_answer
 

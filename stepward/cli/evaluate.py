@@ -89,9 +89,8 @@ def evaluate(
     def summary(rows: Iterable[int]) -> dict[str, Any]:
         """Copies of a problem count as one problem, with the mean of their scores."""
         copies = _grouped(rows, lambda row: _identity(problems[row])).values()
-        return summarize(
-            [{name: fmean(scores[row][name] for row in same) for name in scores[same[0]]} for same in copies]
-        )
+        means = [{name: fmean(scores[row][name] for row in same) for name in scores[same[0]]} for same in copies]
+        return summarize(means)
 
     scores = {row: problem_scores(solutions[row], run.verifier) for row in chosen}
     result = summary(chosen) | {"num_samples": num_samples or 1, "temperature": decoding.temperature}

@@ -14,8 +14,6 @@ from stepward.records import Problem
 from stepward.runtime.seeds import derive_seed
 from stepward.utils.packaged import PACKAGED
 
-__all__ = ["STUDY", "Splits", "held_out_questions", "load_splits", "question_key", "read_split"]
-
 logger = logging.getLogger(__name__)
 
 STUDY = "study"
@@ -35,7 +33,8 @@ class Splits:
 
 def load_splits(data: DataConfig) -> Splits:
     """Read and split the problems. A limit keeps a random sample, which a larger limit extends."""
-    train = [problem for problem in _read([data.train, *data.more_train], "train", data) if _is_easy(problem, data)]
+    train = _read([data.train, *data.more_train], "train", data)
+    train = [p for p in train if data.max_worked_steps is None or len(p.worked_steps) <= data.max_worked_steps]
     more_tests = {source: _read([source], "test", data) for source in data.more_tests}
     for others in more_tests.values():
         train = _without(train, others, "training", "test")
@@ -90,10 +89,6 @@ def read_split(source: str, split: str, data: DataConfig) -> list[Problem]:
         return GENERATED[source](data, split)
     source = str(PACKAGED / "configs/study.jsonl") if source == STUDY else source
     return read_problems(source, split=split, **vars(data))
-
-
-def _is_easy(problem: Problem, data: DataConfig) -> bool:
-    return data.max_worked_steps is None or len(problem.worked_steps) <= data.max_worked_steps
 
 
 def _without(problems: Sequence[Problem], others: Sequence[Problem], name: str, other: str) -> list[Problem]:

@@ -71,11 +71,8 @@ def policy_sampling(config: Config) -> dict[str, float]:
 def problem_fingerprints(problem: Problem) -> set[str]:
     """Two problems are one if they share any. Another system prompt or other few-shot turns make no new problem."""
     turns = [message.content for message in problem.messages if message.role != "system"]
-    texts = [
-        "".join([*turns, problem.question]),
-        *([f"{problem.question}\0{problem.answer}"] if problem.answer else []),
-    ]
-    return {f"{derive_seed(question_key(text)):014x}" for text in texts}
+    answered = [f"{problem.question}\0{problem.answer}"] if problem.answer else []
+    return {f"{derive_seed(question_key(text)):014x}" for text in ("".join([*turns, problem.question]), *answered)}
 
 
 def training_fingerprints(folder: Path, stage: str) -> set[str]:

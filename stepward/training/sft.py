@@ -101,25 +101,18 @@ def _worked_problems(run: Run) -> Sequence[Problem]:
     """A solution that a user's verifier passes gets no answer line: its gold column may hold tests, or a target."""
     if isinstance(run.verifier, GoldVerifier):
         return run.problems.train
-
-    def passes(problems: Sequence[Problem], texts: list[str]) -> list[bool | None]:
-        return [grade.is_correct for grade in run.verifier.grade(problems, texts)]
-
     worked = [problem for problem in run.problems.train if problem.solution]
-    separator = run.config.format.step_separator
-    is_whole = passes(worked, [str(problem.solution) for problem in worked])
-    shown = [
-        replace(problem, answer=None) if whole else problem for problem, whole in zip(worked, is_whole, strict=True)
-    ]
-    verdicts = passes(worked, [separator.join(_worked_lines(problem)) for problem in shown])
-    if failed := [problem.id for problem, verdict in zip(worked, verdicts, strict=True) if not verdict]:
+    as_given = run.verifier.grade(worked, [str(problem.solution) for problem in worked])
+    shown = [replace(p, answer=None) if grade.is_correct else p for p, grade in zip(worked, as_given, strict=True)]
+    grades = run.verifier.grade(worked, [run.config.format.step_separator.join(_worked_lines(p)) for p in shown])
+    if failed := [problem.id for problem, grade in zip(worked, grades, strict=True) if not grade.is_correct]:
         message = "warmup: the verifier fails %d of the %d worked solutions, first that of problem %s."
         logger.warning(message, len(failed), len(worked), failed[0])
     return shown
 
 
 def _worked_lines(problem: Problem) -> list[str]:
-    lines = [line for line in problem.worked_steps if line.strip()]
+    lines = problem.worked_steps
     has_answer_line = lines[-1].startswith("Answer:") and extract_answer(lines[-1]) is not None
     return lines if has_answer_line or problem.answer is None else [*lines, f"Answer: {problem.answer}"]
 

@@ -20,9 +20,7 @@ def is_damaged(path: Path) -> bool:
         match path.suffix:
             case ".safetensors":
                 safe_open(path, "numpy")  # reads the header, and compares it with the size
-            case ".pt" | ".pth":
-                return not zipfile.is_zipfile(path)
-            case ".bin" if path.name.startswith("pytorch_model"):
+            case suffix if suffix in (".pt", ".pth") or path.match("pytorch_model*.bin"):
                 return not zipfile.is_zipfile(path)
             case ".json":
                 json.loads(path.read_bytes())

@@ -28,22 +28,17 @@ class _MathVerifier(GoldVerifier):
     def _grade(self, problem: Problem, response: str, is_finished: bool) -> Grade:
         if problem.choices:
             return super()._grade(problem, response, is_finished)
-        if problem.answer and not _is_readable(problem.answer):
-            return _AS_TEXT._grade(problem, response, is_finished)
-        return _grade_maths(reply(response), problem.answer, problem.question)
+        if (gold := problem.answer) and not _grade_maths(f"Answer: {gold}", gold).is_correct:
+            return _AS_TEXT._grade(problem, response, is_finished)  # "St. Louis" is no two sentences
+        return _grade_maths(reply(response), gold, problem.question)
 
 
+@lru_cache(maxsize=4096)
 def _grade_maths(text: str, gold: str | None, question: str | None = None) -> Grade:
     answer, statement = read_answer(text, allow_or=lists_values(gold))
     if gold is None:
         return Grade(answer, None)
     return Grade(answer, same_answer(statement if answer and has_words(gold) else answer, gold, question))
-
-
-@lru_cache(maxsize=16_384)
-def _is_readable(gold: str) -> bool | None:
-    """False for "St. Louis" and "3 or more", which would be read as two sentences and as a hedge."""
-    return _grade_maths(f"Answer: {gold}", gold).is_correct
 
 
 _AS_TEXT = GoldVerifier(lambda text, gold, problem: same_text(text, gold) or same_answer(text, gold, problem.question))

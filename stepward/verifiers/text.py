@@ -20,6 +20,7 @@ _CODE = re.compile(r"(?s)```[^\n`]*\n(.*?)```")
 _OFFERS = r"^\W*(?:or|alternatively|maybe|perhaps|otherwise|another (?:possib\w+|option|answer))\b"
 _HEDGE = re.compile(rf"(?i){_OFFERS}\W+\w|\b(?:also|(?:it|answer) (?:could|might|may)) be\b|{cues.ALSO_POSSIBLE}")
 _LEADS_TO_ANOTHER = re.compile(rf"(?i)(?:\bor(?: maybe)?|{_OFFERS}(?:\W+(?:the|answer|is))*)\W*$")
+_IDLE_SPACE = re.compile(r"(?<!\w) | (?!\w)")
 _HARMLESS = re.compile(r"(?i)\b(?:you|check|verify)\b")
 _REST_OF_LIST = re.compile(r"[ $*]*(?:\w+ or\b|[,;/] ?(?:[A-Z]|\d+)\b(?! [a-z]))|\n[A-Z]\.?(?:\n|$)")
 _WRAPPED = re.compile(
@@ -62,11 +63,8 @@ def without_markup(answer: str) -> str:
 
 def same_text(answer: str, other: str) -> bool:
     """Whether two answers differ only in markup, the case of words, or spaces that part no words."""
-    return _comparable(answer) == _comparable(other)
-
-
-def _comparable(answer: str) -> str:
-    return re.sub(r"(?<!\w) | (?!\w)", "", " ".join(fold_case(without_markup(answer)).split()))
+    a, b = (" ".join(fold_case(without_markup(text)).split()) for text in (answer, other))
+    return _IDLE_SPACE.sub("", a) == _IDLE_SPACE.sub("", b)
 
 
 def _standing(reply: str, last: str) -> str | None:

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from stepward import load_config
-from stepward.data.splits import held_out_questions, load_splits, question_key
+from stepward.data.repeats import question_key
+from stepward.data.splits import held_out_questions, load_splits
 from tests.end_to_end.commands import lines, summary
 
 

@@ -11,7 +11,7 @@ from rewards.labellers.exact.judgement import Judgement
 from rewards.labellers.exact.logic import judge_proof
 from stepward.data.generated.chains import Chain
 from stepward.data.generated.logic.statements import parse_deduction
-from stepward.data.splits import question_key
+from stepward.data.repeats import question_key
 from stepward.records import LabelledSolution, Problem, Solution
 from stepward.run import Run
 from stepward.utils.user_functions import load_function

@@ -17,7 +17,7 @@ _ANSWER_IN_WORDS = re.compile(r"\banswer\W{0,2}( is\b|\s*:)", re.IGNORECASE)
 _BOX = re.compile(r"\\boxed|\\fbox")
 _WITH_THOUSANDS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_ACCOUNTING = re.compile(rf"\(({_NUMBER.pattern})\)|({_NUMBER.pattern})-")
+_ACCOUNTING = re.compile(rf"\(({_NUMBER.pattern})\)|({_NUMBER.pattern})-")  # (12) and 12- are negative
 # What R, pandas, databases and spreadsheets write for a missing value, and data sets' placeholders. "Na" is sodium.
 _MISSING = re.compile(
     r"NA|N/A|n/a|n\.a\.|<NA>|NULL|nan|NaN|\\N|#(N/A|NV|(DIV/0|VALUE|WERT|REF|NUM|NULL)!|NAME\?)"
@@ -40,30 +40,23 @@ def read_golds(rows: Sequence[Row], column: str) -> list[str | None]:
 
 def clean_golds(rows: Sequence[Row], golds: Sequence[str | None]) -> list[str | None]:
     """Undo what spreadsheets and databases do to a column of answers."""
-    return _with_minus_signs(rows, _without_missing(rows, golds))
-
-
-def _with_minus_signs(rows: Sequence[Row], golds: list[str | None]) -> list[str | None]:
-    """Among a table's plain numbers, (12) and 12- are negative, as accountants write them."""
-    if any(_NUMBER.fullmatch(gold or "") for gold in golds):
-        for index, (row, gold) in enumerate(zip(rows, golds, strict=True)):
-            if row.from_table and (negative := _ACCOUNTING.fullmatch(gold or "")):
-                golds[index] = f"-{negative[1] or negative[2]}"
-                logger.warning("%s: reading the answer %s as %s.", row.where, gold, golds[index])
-    return golds
-
-
-def _without_missing(rows: Sequence[Row], golds: Sequence[str | None]) -> list[str | None]:
-    """None in the place of each mark for a missing value, with a warning."""
-    pairs = list(zip(rows, golds, strict=True))
-    if marks := [f"{gold!r} at {row.where}" for row, gold in pairs if is_missing(row, gold)]:
+    cleaned, marks = list(golds), []
+    has_numbers = any(_NUMBER.fullmatch(gold or "") for gold in golds)
+    for index, (row, gold) in enumerate(zip(rows, golds, strict=True)):
+        if is_missing(row, gold):
+            cleaned[index] = None
+            marks.append(f"{gold!r} at {row.where}")
+        elif has_numbers and row.from_table and (negative := _ACCOUNTING.fullmatch(gold or "")):
+            cleaned[index] = f"-{negative[1] or negative[2]}"
+            logger.warning("%s: reading the answer %s as %s.", row.where, gold, cleaned[index])
+    if marks:
         logger.warning(
             "Read as no answer, since each stands for a missing value or is a fraction that a spreadsheet made into "
             "a date: %s%s. Type any such fraction again, in a column formatted as Text.",
             "; ".join(marks[:10]),
             f"; and {len(marks) - 10} more" if marks[10:] else "",
         )
-    return [None if is_missing(row, gold) else gold for row, gold in pairs]
+    return cleaned
 
 
 def split_working(text: str) -> tuple[str | None, str | None]:

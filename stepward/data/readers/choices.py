@@ -5,6 +5,7 @@ import re
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from string import ascii_uppercase
 from typing import Any
@@ -154,12 +155,8 @@ def _by_text(choices: Choices, gold: str) -> int | None:
     return None
 
 
-def _from_zero(choices: Choices, gold: str) -> int | None:
-    return {str(index): index for index in range(len(choices.texts))}.get(gold)
-
-
-def _from_one(choices: Choices, gold: str) -> int | None:
-    return {str(index + 1): index for index in range(len(choices.texts))}.get(gold)
+def _by_index(base: int, choices: Choices, gold: str) -> int | None:
+    return {str(index + base): index for index in range(len(choices.texts))}.get(gold)
 
 
 @dataclass(frozen=True)
@@ -173,7 +170,7 @@ class MultipleChoice:
 def gold_letters(questions: Sequence[MultipleChoice], data: DataConfig) -> list[str | None]:
     """A gold may be an option's label, its text or its index. All of a file's are read in the same way, if they can."""
     answered = [question for question in questions if _is_answered(question)]
-    indexed: list[_Reading] = [_from_zero, _from_one]
+    indexed: list[_Reading] = [partial(_by_index, 0), partial(_by_index, 1)]
     readings: list[_Reading] = [_by_label, _by_text, *indexed]
     found = {read: [read(question.choices, str(question.gold)) for question in answered] for read in readings}
     if (base := data.answer_index_base) is not None:
@@ -189,7 +186,7 @@ def gold_letters(questions: Sequence[MultipleChoice], data: DataConfig) -> list[
             f"{answered[0].row.where}: no answer is 0 and none is the number of options, so the options could be "
             "counted from 0 or from 1. Set --data.answer_index_base to 0 or 1, or give the answers as letters."
         )
-    if fitting == [_from_one] and base is None:
+    if fitting == [indexed[1]] and base is None:
         logger.warning("%s: the answers are read as the options' numbers, counted from 1.", answered[0].row.where)
     indices = iter(found[fitting[0]] if fitting else _row_by_row(answered, {read: found[read] for read in readings}))
     return [ascii_uppercase[next(indices) or 0] if _is_answered(question) else None for question in questions]

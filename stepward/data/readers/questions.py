@@ -66,9 +66,8 @@ def for_other_rows(rows: Sequence[Row], data: DataConfig, flags: Collection[str]
         value = getattr(data, key) or ""
         names = template_columns(value) if key == "question_template" else [value]
         changes[key] = getattr(data, key) if all(any(row.has(name) for row in rows) for name in names) else None
-    return replace(
-        data, whole_problems=True, **{key: new for key, new in changes.items() if f"data.{key}" not in flags}
-    )
+    changes = {key: new for key, new in changes.items() if f"data.{key}" not in flags}
+    return replace(data, whole_problems=True, **changes)
 
 
 def template_columns(template: str) -> list[str]:
@@ -133,9 +132,8 @@ def _with_other_parts(row: Row, text: str, choices: Choices | None, whole: bool)
 
 def _input(row: Row, question: str) -> str:
     """What a question is to be applied to. An input that holds the question is a prompt that was made from it."""
-    text = (
-        json.dumps(value, ensure_ascii=False) if isinstance(value := row.get("input"), list | dict) else as_text(value)
-    )
+    value = row.get("input")
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else as_text(value)
     return text if text and question not in text and not read_conversation(row, "input") else ""
 
 

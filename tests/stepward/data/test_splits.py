@@ -5,7 +5,8 @@ import pytest
 from rewards.labellers.exact import exact_labels
 from stepward.config import ChainsConfig, DataConfig
 from stepward.data.generated.chains import Chain, chain_problems
-from stepward.data.splits import held_out_questions, load_splits, question_key
+from stepward.data.repeats import question_key
+from stepward.data.splits import held_out_questions, load_splits
 from stepward.errors import InputError
 from stepward.utils.stats import accuracy_interval
 from tests.parts import solution

@@ -79,11 +79,8 @@ def read_processbench(row: Row) -> LabelledSolution:
 
 
 def is_math_shepherd(row: Row) -> bool:
-    return (
-        (row.has("label") or row.has("value"))
-        and isinstance(text := row.get("input"), str)
-        and bool(_MARKER.search(text))
-    )
+    text = row.get("input") if row.present(("label", "value")) else None
+    return isinstance(text, str) and bool(_MARKER.search(text))
 
 
 def read_math_shepherd(row: Row) -> LabelledSolution:
