@@ -57,8 +57,8 @@ class Answerer:
 
     def solve(self, question: str, strategy: Strategy = "prm") -> ScoredSolution:
         """The solution that the strategy gives at its largest budget. Its steps are scored if the run has a PRM."""
-        config = self._run.config.select
-        config = replace(config, strategies=[strategy], compare_weights=False, beam=replace(config.beam, curve=False))
+        config = self._run.config.select.only(strategy)
+        config = replace(config, beam=replace(config.beam, curve=False))
         given = [kind for kind, model in {"prm": self._given_prm, "orm": self._given_orm}.items() if model is not None]
         check_request(self._run, question, strategy, given)
         orm = self._orm if "orm" in config.reward_models() else None
