@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from transformers import PreTrainedModel
 
 _LIKE_LLAMA = ("llama", "mistral", "qwen2", "qwen3", "smollm3")
-_SCRATCH = {"model_type": "llama", "vocab_size": 101, "tie_word_embeddings": False}
+_SCRATCH: dict[str, Any] = {"model_type": "llama", "vocab_size": 101, "tie_word_embeddings": False}
 _KNOWN: dict[str, "Shape"] = {}  # advice tries many settings on the same few models
 
 
