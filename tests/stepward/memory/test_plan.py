@@ -158,7 +158,7 @@ def test_every_stage_has_a_plan_and_a_server_takes_the_generator_away(plan, mode
     [
         "--memory 9.7",
         "--memory 12 --model.use_peft false --num_processes 4",
-        "--memory 12 --device cpu --precision float32",
+        "--memory 10.5 --device cpu --precision float32",
     ],
 )
 def test_each_advised_change_fits_when_it_is_made(plan, flags):
