@@ -52,7 +52,7 @@ def ppo_loss(
 
     Without log-probs, as in the critic's warm-up, the policy counts as unchanged and gets no gradient.
     """
-    mask, clip = batch.is_response, (config.cliprange, config.epsilon_high or config.cliprange)
+    mask, clip = batch.is_response, (config.cliprange, config.upper_clip)
     logprobs = batch.logprobs if logprobs is None else unflatten(logprobs.cpu(), mask)
     loss, is_clipped = policy_loss(logprobs, batch.logprobs, batch.advantages, mask, *clip)
     loss = loss * batch.importance_weights

@@ -167,7 +167,7 @@ class PPOConfig:
     cliprange: Positive = 0.2
     """How far the probability ratio may move from 1."""
     epsilon_high: Positive | None = None
-    """How far it may rise, if that is to differ, as with DAPO's 0.28. Default: cliprange."""
+    """How far it may rise, if that is to differ, as with DAPO's 0.28. Default: cliprange, or 4 for trees."""
     recompute_logprobs: bool = True
     """In bfloat16, take the old log-probs from a training pass. Where kl_coef is 0, false saves that pass."""
     vllm_importance_sampling_clip_max: Positive = 3.0
@@ -212,6 +212,11 @@ class PPOConfig:
         if self.advantages != "auto":
             return self.advantages
         return "siblings" if self.rollouts == "tree" else "gae"
+
+    @property
+    def upper_clip(self) -> float:
+        """A tree's rare success is to count in full. At the usual clip it could grow by only a fifth in an update."""
+        return self.epsilon_high or (4 if self.rollouts == "tree" else self.cliprange)
 
     @property
     def has_critic(self) -> bool:
