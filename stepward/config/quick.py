@@ -44,8 +44,12 @@ def cut_down(config: Config, keep: Collection[str] = ()) -> Config:
     limits = _LIMITS | (_LIMITS_IF_PRETRAINED if config.model.model_name_or_path else {})
     lowered = {key: limit for key, limit in limits.items() if now[key] is None or now[key] > limit}
     batch = ppo.per_device_train_batch_size
-    passes = math.lcm(batch, ppo.num_generations, ppo.num_mini_batches) // batch
-    smallest_update = {"ppo.episodes_per_update": None, "ppo.gradient_accumulation_steps": passes}
+    minibatches = 1 if ppo.rollouts == "tree" else ppo.num_mini_batches  # each would need a tree of its own
+    smallest_update = {
+        "ppo.episodes_per_update": None,
+        "ppo.num_mini_batches": minibatches,
+        "ppo.gradient_accumulation_steps": math.lcm(batch, ppo.num_generations, minibatches) // batch,
+    }
     config = changed(config, lowered | _RESET | smallest_update)
     config = changed(config, {"ppo.total_episodes": min(ppo.total_episodes, _UPDATES * config.ppo.local_batch_size(1))})
     check_config(config)

@@ -10,8 +10,8 @@ from tests.distributed.cases import CASES, Case, distance, start_of
 from tests.end_to_end.commands import lines, summary
 
 STAGES = {"ddp": 0, "zero2": 2, "zero3": 3, "zero3_offload": 3}
-QUICK = ("ppo", "ppo-lora")
-STOPPED = ("ppo", "ppo-lora", "ppo-group", "ppo-grpo", "prm", "orm-lora", "warmup-lora")
+QUICK = ("ppo", "ppo-lora", "ppo-tree")
+STOPPED = ("ppo", "ppo-lora", "ppo-group", "ppo-grpo", "ppo-tree", "prm", "orm-lora", "warmup-lora")
 HALF = {
     "half": Case("ppo", "--model.use_peft true --precision bfloat16 --reward.prm_weight 0 --reward.orm_weight 0 "
                  "--reward.checker_weight 1 --reward.length_penalty 0.1"),

@@ -70,6 +70,7 @@ def test_generate_label_and_select_sample_from_a_server(server, run_dir, stepwar
     server.script = script
     settings = [f"--server.base_url={server.url}", "--sampling.response_length=30", "--label.labeller=rollout"]
     settings += ["--generate.num_problems=20", "--label.num_rollouts=2", "--select.num_samples=2"]
+    settings += ["--label.rollout=soft"]  # which continues every solution, and not only the wrong ones
     for stage in ("generate", "label"):
         before = len(server.calls)
         status, _, errors = stepward(stage, f"--run_dir={run_dir}", *settings, "--overwrite")

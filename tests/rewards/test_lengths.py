@@ -51,7 +51,7 @@ def test_ppo_counts_such_responses_and_goes_on_to_its_examples(tmp_path):
     trainer = trainer_for(tmp_path, reward=Reward(RAW, prm), total_episodes=8, response_length=16)
     trainer.train()
     assert 0 < curves(tmp_path)[0]["response/too_long"] < 1
-    answers = PolicyAnswers.of(trainer, PROBLEMS, "after")
+    answers = PolicyAnswers.of(trainer.sampler, PROBLEMS, "after")
     assert None in [row["after"]["step_scores"] for row in examples(PROBLEMS, answers, answers, prm)]
 
 
