@@ -33,6 +33,8 @@ REMEDIES = {
     "kl_runaway": "Raise ppo.kl_coef, set ppo.kl_target, or lower ppo.learning_rate.",
     "entropy_collapse": "The generator has stopped exploring. Lower ppo.learning_rate, or raise ppo.kl_coef or "
     "ppo.temperature.",
+    "searches_die": "Where no step passes, nothing is learned. Lower reward.clip_threshold, raise ppo.tree.attempts, "
+    "or start from a model that has had more SFT.",
     "exploration_ends": "Equal siblings teach nothing. Raise ppo.temperature or ppo.num_generations, or lower "
     "ppo.learning_rate.",
     "bare_answer_pays": "PPO may learn to skip the steps. Raise label.bare_answers or reward.orm_weight.",
@@ -170,6 +172,8 @@ def _policy(start: Means, now: Means, config: PPOConfig) -> Iterator[tuple[str, 
 
 
 def _trees(start: Means, now: Means) -> Iterator[tuple[str, str]]:
+    if now.get("tree/died", 0) > 0.9:
+        yield "searches_die", f"{now['tree/died']:.0%} of the searches end with no solution"
     was, branching = start.get("tree/branching", 0), now.get("tree/branching", 0)
     if branching < was / 4 and now.get("accuracy", 1 - now["tree/died"]) < 0.9:
         yield "exploration_ends", f"the share of draws whose steps differ fell from {was:.0%} to {branching:.0%}"

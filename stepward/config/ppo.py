@@ -33,6 +33,7 @@ AlarmName = Literal[
     "kl_runaway",
     "entropy_collapse",
     "exploration_ends",
+    "searches_die",
     "bare_answer_pays",
 ]
 PROBE_PROBLEMS = 100  # on which the verdict begins

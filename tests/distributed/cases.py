@@ -70,7 +70,7 @@ CASES = {
     "ppo-critic": Case("ppo", "--ppo.separate_critic true --ppo.gradient_checkpointing true --ppo.offload_frozen true"),
     "ppo-group": Case("ppo", "--ppo.advantages group"),
     "ppo-grpo": Case("ppo", "--ppo.advantages grpo --ppo.scale_rewards batch --ppo.loss_type grpo"),
-    "ppo-tree": Case("ppo", "--ppo.rollouts tree --ppo.advantages auto"),
+    "ppo-tree": Case("ppo", "--ppo.rollouts tree --reward.clip_threshold 0"),  # its PRM passes no step
     "prm": Case("train-prm", "--prm.gradient_accumulation_steps 2"),
     "prm-lora": Case("train-prm", "--prm.use_peft true --prm.gradient_checkpointing true"),
     "orm": Case("train-orm"),

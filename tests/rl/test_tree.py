@@ -257,3 +257,9 @@ def test_an_alarm_tells_when_siblings_have_grown_alike_and_problems_are_left(acc
     start = START | {"tree/branching": 0.5, "tree/died": 0.1}
     rows = numbered([start] * 4 + [start | {"tree/branching": 0.05, "accuracy": accuracy}] * 4)
     assert [alarm.name for alarm in triggered_alarms(rows, PPOConfig())] == expected
+
+
+def test_a_prm_that_passes_no_step_raises_an_alarm(tmp_path):
+    trainer = tree_trainer(tmp_path, Reward(PRM_ALONE, ByText(default=0.1)), alarm_window=16)
+    trainer.train()
+    assert [alarm.name for alarm in trainer.alarms] == ["searches_die"]

@@ -43,4 +43,4 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
     for alarm in ppo.get("alarm_details", ()):
         yield "Alarm {name} at update {update}: {evidence}. {remedy}".format_map(alarm)
     if ppo.get("stopped_early"):
-        yield "An alarm ended the run early, as ppo.stop_on asks."
+        yield "An alarm ended the run early. ppo.stop_on names the alarms that do."
