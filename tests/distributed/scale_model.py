@@ -21,7 +21,7 @@ _SHAPES = {
 }
 
 # A random model solves nothing, so half of its responses count as right.
-_VERIFIER = "def verify(problem, response):\n    return len(response) % 2 == 0\n"
+_VERIFIER = "def verify(problem, response):\n    return sum(response.encode()) % 2 == 0\n"
 _ADAPTER = {"lora_r": 4, "lora_alpha": 4}
 _SETTINGS = """
 extends: paper

@@ -35,4 +35,12 @@ def test_it_trains_under_zero3_and_keeps_deepspeeds_trace_while_it_samples(confi
 def test_every_stage_runs_under_every_launch_file(config, tmp_path, launch):
     folder = run(launch, tmp_path, "run", "--config", config)
     assert_learned(folder)
-    assert summary(folder).keys() >= {"generate", "label", "train_prm", "train_orm", "evaluate", "select", "ppo"}
+    assert list(summary(folder)["seconds"]) == [
+        "generate",
+        "label",
+        "train-prm",
+        "train-orm",
+        "evaluate",
+        "select",
+        "ppo",
+    ]
