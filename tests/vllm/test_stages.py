@@ -9,6 +9,7 @@ import pytest
 
 from selection import Answerer
 from stepward import load_config
+from stepward.cli import main
 from stepward.data.splits import load_splits
 from tests.distributed.scale_model import assert_learned, write_scale_model
 from tests.end_to_end.commands import ROOT, call, launcher, lines, summary
@@ -77,12 +78,12 @@ def test_narrow_heads_are_refused_before_any_stage(stepward):  # noqa: F811
     assert status == 2 and "heads are 16 wide" in errors and not Path("runs").exists()
 
 
-def test_every_stage_runs_on_the_scale_model_of_paper(tmp_path, stepward):  # noqa: F811
-    config = write_scale_model(tmp_path)
-    status, _, errors = stepward("run", "--config", config, "--run_dir=run", "--sampling.backend=vllm")
-    assert status == 0, errors
-    assert_learned(Path("run"))
-    assert all(row["policy/sampler_gap"] < 0.05 for row in lines(Path("run/ppo/metrics.jsonl")))
+def test_every_stage_runs_on_the_scale_model_of_paper(tmp_path):
+    """Not through `stepward`, whose captured output has no file descriptor: a process's first engine asks for one."""
+    config, folder = write_scale_model(tmp_path), tmp_path / "run"
+    main(["run", "--config", str(config), "--run_dir", str(folder), "--sampling.backend=vllm"])
+    assert_learned(folder)
+    assert all(row["policy/sampler_gap"] < 0.05 for row in lines(folder / "ppo/metrics.jsonl"))
 
 
 def test_sft_on_own_samples(whole_run, stepward):  # noqa: F811
