@@ -45,7 +45,9 @@ def url(tmp_path_factory):
         --max-model-len 2048 --gpu-memory-utilization 0.2 --logprobs-mode processed_logprobs""".split()
     variables = {"VLLM_SERVER_DEV_MODE": "1", "VLLM_ENABLE_V1_MULTIPROCESSING": "0", "TORCH_COMPILE_DISABLE": "1"}
     folder = weights.removesuffix("model.safetensors")
-    server = start("vllm", "serve", folder, *flags, cwd=home, log=home / "log", **variables)
+    # `vllm serve` looks its own version up, and fails in a build that is installed under another name.
+    command = ["python", "-m", "vllm.entrypoints.openai.api_server", "--model", folder]
+    server = start(*command, *flags, cwd=home, log=home / "log", **variables)
     try:
         wait_until(is_up, server)
         with pytest.MonkeyPatch.context() as patch:
