@@ -255,7 +255,7 @@ class PPOTrainer(ResumableTrainer):
     def log(self, logs: dict[str, Any], start_time: float | None = None) -> None:
         """`Trainer` calls this after an update's last step, and before its checkpoint if it has one."""
         row, self._row = self._row, {}
-        super().log(self._reviewed(row | logs) if row else logs, start_time)
+        super().log(self._finish_row(row | logs) if row else logs, start_time)
 
     def load_best(self) -> int:
         """Go back to the policy that did best on `eval_dataset`, and return its update. That of the start is 0."""
@@ -322,7 +322,7 @@ class PPOTrainer(ResumableTrainer):
     def floating_point_ops(self, inputs: Any) -> int:
         return 0
 
-    def _reviewed(self, row: dict[str, Any]) -> dict[str, Any]:
+    def _finish_row(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row with its totals, validation and alarms. One in `ppo.stop_on` ends the run on a checkpoint."""
         last: dict[str, Any] = next(
             (earlier for earlier in reversed(self.state.log_history) if "update" in earlier), {}

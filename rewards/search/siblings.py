@@ -21,6 +21,11 @@ class Tree:
     last: Node  # where the search ended
     threshold: float  # from which a step passes
 
+    @property
+    def nodes(self) -> list[Node]:
+        """Depth first, from the root."""
+        return [self.root, *self.root.descendants()]
+
     def passes(self, node: Node) -> bool:
         return node.step_score >= self.threshold
 
@@ -31,7 +36,7 @@ class Tree:
     def ends(self) -> Iterator[Node]:
         """The solutions, and one node for each path that got no further."""
         yield self.last
-        for node in (self.root, *self.root.descendants()):
+        for node in self.nodes:
             children = list(node.children.values())
             ends = filter(self.is_solution, children) if any(map(self.passes, children)) else children[:1]
             yield from (end for end in ends if end is not self.last)
@@ -50,8 +55,8 @@ def draw_until_passed(
 
     It ends at its first solution, or with the draw that brings it to `max_tokens`.
     """
-    tree, tokens = Tree(root := Node(), root, threshold), 0
-    waiting = [root]
+    root = Node()
+    tree, waiting, tokens = Tree(root, last=root, threshold=threshold), [root], 0
     while waiting:
         if (node := waiting.pop()).is_finished or tokens >= max_tokens:
             return replace(tree, last=node)

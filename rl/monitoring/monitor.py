@@ -1,4 +1,4 @@
-"""Measuring a PPO run. The monitor changes nothing: it returns metrics, and the trainer acts on them."""
+"""Measuring a PPO run. The monitor leaves the trainer alone: it returns metrics, and the trainer acts on them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

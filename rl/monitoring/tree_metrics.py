@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from rewards.labellers.exact import ExactLabeller
-from rewards.search.siblings import Tree, response_of
+from rewards.search.siblings import response_of
 from rewards.search.tree import flattened_to
 from rl.masked import AllReduce
 from rl.monitoring.metrics import means_over_processes
@@ -17,7 +17,7 @@ from rl.rollouts.forest import Forest
 def tree_metrics(forest: Forest, exact: ExactLabeller, all_reduce: AllReduce) -> dict[str, float]:
     """Means over the searches, or over the prefixes from which steps were drawn."""
     trees = forest.trees
-    prefixes = [(tree, node) for tree in trees for node in (tree.root, *tree.root.descendants()) if node.children]
+    prefixes = [(tree, node) for tree in trees for node in tree.nodes if node.children]
     solutions = [response_of(tree.last).solution for tree in trees if tree.is_solution(tree.last)]
     verdicts = [s.is_correct if (valid := exact.is_valid_proof(s)) is None else valid for s in solutions]
     values: dict[str, Sequence[float]] = {
@@ -32,11 +32,7 @@ def tree_metrics(forest: Forest, exact: ExactLabeller, all_reduce: AllReduce) ->
 
 def shown_tree(forest: Forest, advantages: Tensor) -> dict[str, Any]:
     """The tree with the most distinct steps among those that reached a solution, with each step's advantage."""
-
-    def interest(tree: Tree) -> tuple[bool, int]:
-        return tree.is_solution(tree.last), sum(1 for _ in tree.root.descendants())
-
-    tree = max(forest.trees, key=interest)
+    tree = max(forest.trees, key=lambda tree: (tree.is_solution(tree.last), len(tree.nodes)))
     solution, rows = response_of(tree.last).solution, flattened_to(tree.root, tree.last)
     nodes = [
         asdict(row) | {"draws": node.draws, "advantage": advantages[forest.numbers[node]].item()}

@@ -20,7 +20,7 @@ class Forest:
 
     def __init__(self, trees: Sequence[Tree]) -> None:
         self.trees = trees
-        placed = [(tree, node) for tree in trees for node in (tree.root, *tree.root.descendants())]
+        placed = [(tree, node) for tree in trees for node in tree.nodes]
         self.numbers = numbers = {node: number for number, (_, node) in enumerate(placed)}
         self.parents = torch.tensor([numbers[node.parent] if node.parent else len(placed) for _, node in placed])
         self.roots = torch.tensor([numbers[tree.root] for tree, _ in placed])

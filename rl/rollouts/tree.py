@@ -101,5 +101,6 @@ def _path(tree: Tree, end: Node) -> Sample:
     sample = response_of(end)
     if tree.is_solution(end):
         return sample
-    solution = replace(sample.solution, answer=None, is_correct=sample.solution.is_correct and False)
+    is_correct = None if sample.solution.is_correct is None else False  # None stands for a problem with no gold
+    solution = replace(sample.solution, answer=None, is_correct=is_correct)
     return replace(sample, solution=solution.with_context(sample.solution.problem))
