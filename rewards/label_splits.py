@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 
 from rewards.negatives.synthetic import synthetic_negatives, with_only
 from stepward.config import DataConfig
-from stepward.data.readers.labels.prm800k import ALTERNATIVE
 from stepward.data.repeats import question_key
 from stepward.data.splits import held_out_questions
 from stepward.records import LabelledSolution, last_message
@@ -50,7 +49,7 @@ def _without_foreign_steps(split: Labelled, other: Labelled, seed: int) -> Label
     """
     foreign = _real_steps(other) - _real_steps(split)
     kept = [solution for solution in split if solution.made != "off_topic" or foreign.isdisjoint(solution.steps[-1:])]
-    sources = [solution for solution in split if solution.made is None and solution.labeller != ALTERNATIVE]
+    sources = [solution for solution in split if solution.made is None and not solution.is_branch]
     if len(kept) == len(split) or not sources:
         return kept
     share = (len(split) - len(kept)) / len(sources)

@@ -7,16 +7,19 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from rewards.labellers.exact import ExactLabeller
+from rewards.labellers.teacher import check_teacher
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
 from rl.monitoring.evaluation import PolicyAnswers, examples, outcome, verdict_rows
+from rl.reward.distillation import require_same_vocabulary
 from rl.reward.mix import Reward
 from rl.rollouts.schedule import BatchSchedule
 from rl.trainer import PPOTrainer
 from rl.verdict import act_on, bare_answer_rewards, give_verdict
 from stepward.config.loading import with_settings
 from stepward.generation.advice import sampling_advice
-from stepward.models.loading import is_adapter, load_model, load_tokenizer, peft_config, training_dtype
+from stepward.models.loading import empty_model, is_adapter, load_model, load_tokenizer, peft_config, training_dtype
+from stepward.models.scratch import scratch_tokenizer
 from stepward.records import Problem
 from stepward.run import Run
 from stepward.runtime.devices import distributed_state
@@ -43,6 +46,8 @@ def check(run: Run) -> None:
     BatchSchedule(config.ppo, run.problems.train, distributed_state().num_processes, seed=0)
     check_trained(run)
     check_lengths(run, config.reward.reward_models(), config.ppo_response_length_key, config.ppo_response_length)
+    if config.reward.teacher_weight:
+        _check_teacher(run)
     _functions(run)
     Trackers(config)
     ExactLabeller.of(run)
@@ -143,7 +148,18 @@ def build_trainer(run: Run) -> PPOTrainer:
         verifier=run.verifier,
         exact=ExactLabeller.of(run),
         model_revision=revision,
+        teacher_model=config.teacher.model_name_or_path,
+        teacher_revision=config.teacher.model_revision,
     )
+
+
+def _check_teacher(run: Run) -> None:
+    model, teacher = run.config.model, run.config.teacher
+    check_teacher(run)
+    name = model.model_name_or_path
+    tokenizer = scratch_tokenizer() if name is None else load_tokenizer(name, model.model_revision)
+    policy = empty_model(model, "model.model_name_or_path", model.scratch).config
+    require_same_vocabulary(str(teacher.model_name_or_path), teacher.model_revision, tokenizer, policy)
 
 
 def _test_answers(trainer: PPOTrainer, tests: Sequence[_TestSet], when: str) -> dict[_TestSet, PolicyAnswers]:

@@ -39,6 +39,7 @@ from rl.monitoring.logs import MetricsLogger, log_alarm
 from rl.monitoring.monitor import TrainingMonitor
 from rl.monitoring.timing import UpdateClock, is_timing
 from rl.monitoring.validation import is_worse_than_start, validation_metrics
+from rl.reward.distillation import load_teacher, log_ratios, require_same_vocabulary
 from rl.reward.kl_control import next_kl_coef
 from rl.reward.mix import Reward
 from rl.reward.token_rewards import reward_parts, step_ends
@@ -73,6 +74,7 @@ class PPOTrainer(ResumableTrainer):
     """Improves `model` on `train_dataset`. `eval_dataset`, if the `verifier` can judge it, chooses the best checkpoint.
 
     With a `peft_config` the reference is the adapter switched off; without one, a frozen copy of the model.
+    `teacher_model` names the model that `reward.config.teacher_weight` distils.
     vLLM, if `sampling` asks for it, first reads the model from its `name_or_path` at `model_revision`.
     """
 
@@ -97,6 +99,8 @@ class PPOTrainer(ResumableTrainer):
         verifier: str | Verifier | VerifierFunction = "math",
         exact: ExactLabeller = BUILT_IN,
         model_revision: str | None = None,
+        teacher_model: str | None = None,
+        teacher_revision: str | None = None,
     ) -> None:
         if isinstance(model, PeftModel):
             raise InputError("The model already has an adapter. Pass `model.merge_and_unload()` instead.")
@@ -111,6 +115,12 @@ class PPOTrainer(ResumableTrainer):
         seed = seed if config.seed is None else derive_seed(seed, "ppo.seed", config.seed) % 2**32
         self.schedule = BatchSchedule(config, train_dataset, distributed_state().num_processes, seed)
         decoding = Decoding(config.temperature or sampling.temperature)
+        self.teacher = None
+        if reward.config.teacher_weight:
+            if teacher_model is None:
+                raise InputError("reward.teacher_weight is above 0. Pass a teacher_model, or set the weight to 0.")
+            require_same_vocabulary(teacher_model, teacher_revision, processing_class, model.config)
+            self.teacher = load_teacher(teacher_model, teacher_revision, dtype)
         set_seed(seed)
         model = model.to(distributed_state().device)
         if uses_deepspeed():  # which would cast the policy later, and so make it differ from the reference
@@ -213,11 +223,15 @@ class PPOTrainer(ResumableTrainer):
             self.gathered_parameters(),
             self._reference.in_use(),
         ):
-            predictions = predict(batch.rows, self.model, self.reference, config, self.generator.has_own_weights)
+            is_off_policy = self.generator.has_own_weights
+            predictions = predict(batch.rows, self.model, self.reference, config, is_off_policy, self.teacher)
         kl_coef, ends = next_kl_coef(self.updates, config), step_ends(samples, self.generator)
         parts = reward_parts(samples, components, ends, config, self.reward.config.length_penalty)
         parts["kl"] = torch.zeros_like(parts["length"]) if config.has_kl_in_loss else -kl_coef * predictions.kl
-        return Rollouts(batch, predictions, components, ends, parts, kl_coef)
+        ratios = log_ratios(predictions.teacher_logprobs, predictions.logprobs, predictions.is_response)
+        return Rollouts(
+            batch, predictions, components, ends, parts, kl_coef, self.reward.config.teacher_weight * ratios
+        )
 
     def learn(
         self, model: nn.Module, minibatch: Experience, kl_coef: float, critic_only: bool = False
@@ -350,7 +364,7 @@ class PPOTrainer(ResumableTrainer):
         offload = self.config.offload_frozen or (sharded and plugin.offload_param_device not in (None, "none"))
         scorers: list[object] = [self.reward.prm, self.reward.orm]  # a user's own may be anything
         self.reward_models = FrozenModels([s.model for s in scorers if isinstance(s, RewardModel)], sharded, offload)
-        self._reference = FrozenModels([] if self.reference is None else [self.reference], sharded, offload)
+        self._reference = FrozenModels(filter(None, [self.reference, self.teacher]), sharded, offload)
         if sharded:
             self.model.chunks = logit_chunks(self.model.policy, self.config.max_tokens_per_pass)
 

@@ -6,19 +6,24 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from rewards.labellers.exact import ExactLabeller
+from rewards.search.sampler import ScoringSampler
 from rl.monitoring.alarms import Alarm, alarm
 from rl.monitoring.judgement import judge_reward, pays
 from rl.monitoring.logs import log_alarm
 from rl.monitoring.probe import Figures, probe_reward, starting_samples
+from rl.monitoring.tree_metrics import search_failures
 from rl.reward.mix import Reward
+from rl.rollouts.tree import tree_search
 from stepward.config.ppo import PROBE_PROBLEMS, PROBE_SAMPLES
 from stepward.errors import InputError, UselessRewardError
 from stepward.generation.generator import SamplingBackend, TextResponse
 from stepward.models.engine.sampling import Decoding
 from stepward.pipeline.manifest import Manifest
+from stepward.records import Problem
 from stepward.report.terminal.verdict import show
 from stepward.run import Run
 from stepward.runtime.devices import distributed_state
+from stepward.utils.stats import mean_or_none
 
 logger = logging.getLogger(__name__)
 
@@ -31,19 +36,35 @@ def give_verdict(
 ) -> Figures:
     """The problems double while the verdict is open. `in_use` brings the reward models to the device."""
     ppo, problems = run.config.ppo, run.problems.validation[: run.config.ppo.probe_limit]
+    problems = problems if run.config.reward.judges_text else ()
     decoding, exact = Decoding(ppo.temperature or run.config.sampling.temperature), ExactLabeller.of(run)
-    if ppo.rollouts == "tree":  # it reads no shaping, and pays for steps up to the first that fails
-        reward = replace(reward, config=replace(reward.config, shaping="first_error"))
+    if ppo.rollouts == "tree":  # it reads no shaping
+        reward = replace(reward, config=replace(reward.config, shaping="first_error" if ppo.tree.attempts else "mean"))
+    with in_use():
+        search = _probe_search(run, problems[:PROBE_PROBLEMS], generator, decoding, reward)
     groups: list[Sequence[TextResponse]] = []
     while True:
         more = problems[len(groups) : max(PROBE_PROBLEMS, 2 * len(groups))]
         groups += starting_samples(more, generator, PROBE_SAMPLES, decoding, run.seed("probe"))
         with in_use():
-            verdict = judge_reward(
-                probe_reward(groups, generator, reward, ppo.missing_eos_penalty or 0, exact), run.config
-            )
+            figures = probe_reward(groups, generator, reward, ppo.missing_eos_penalty or 0, exact)
+        verdict = judge_reward(figures | search, run.config)
         if verdict["result"] in ("useful", "useless") or verdict["best_of_n"] is None or len(groups) == len(problems):
             return verdict
+
+
+def _probe_search(
+    run: Run, problems: Sequence[Problem], generator: SamplingBackend, decoding: Decoding, reward: Reward
+) -> Figures:
+    """Where the PRM steers the rollouts: how often its search dies, and how often what it finds is wrong."""
+    config = run.config
+    if not (problems and config.ppo.searches(reward.config)):
+        return {}
+    seed, cache_tokens = run.seed("probe search"), config.ppo.tree.cache_tokens
+    sampler = ScoringSampler(generator, decoding, seed, reward.prm, None, "verdict: trees", cache_tokens)
+    trees = sampler.run_batched([tree_search(p, config.ppo, reward, config.ppo_response_length) for p in problems])
+    died, invalid = search_failures(trees, ExactLabeller.of(run))
+    return {"search": {"count": len(trees), "died": mean_or_none(died), "invalid": mean_or_none(invalid)}}
 
 
 def act_on(verdict: Figures, run: Run) -> list[Alarm]:

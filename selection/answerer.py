@@ -8,12 +8,12 @@ from typing import Self
 
 from rewards.loading import load_orm, load_prm
 from rewards.scorers import OutcomeScorer, StepScorer, threshold_of
+from rewards.search.sampler import ScoringSampler
 from rewards.search.scored import ScoredSolution
 from selection.calibrated_vote import fit_trust
 from selection.loading import load_generator
 from selection.needs import check_request
 from selection.pool import Pool
-from selection.sampling import ScoringSampler
 from selection.searches import SEARCHES, search
 from selection.strategies import Candidate, pick
 from stepward.config.loading import load_config

@@ -8,10 +8,10 @@ from rewards.search.beam import apportion, best_finished, grow
 from rewards.search.critic import revise
 from rewards.search.direct import answer_directly
 from rewards.search.mcts import mcts
+from rewards.search.sampler import ScoringSampler
 from rewards.search.scored import ScoredSolution
 from rewards.search.tree import flattened, tree_of
 from selection.pool import search_budgets
-from selection.sampling import ScoringSampler
 from stepward.config.selection import BeamConfig, SelectConfig
 from stepward.errors import InputError
 from stepward.records import Problem

@@ -11,13 +11,13 @@ from rewards.labellers.teacher import check_teacher, has_teacher, teacher_verdic
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
 from rewards.scorers import threshold_of
+from rewards.search.sampler import ScoringSampler
 from selection.calibrated_vote import fit_trust
 from selection.cases import KINDS, find_cases
 from selection.choice import choose, validation_round
 from selection.comparison import Comparison
 from selection.loading import check_generator, load_generator
 from selection.pool import budgets
-from selection.sampling import ScoringSampler
 from selection.trials import Trial, judged, run_trials
 from stepward.config.selection import SelectConfig
 from stepward.errors import InputError

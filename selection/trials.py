@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from rewards.search.sampler import ScoringSampler
 from rewards.search.scored import ScoredSolution
 from selection.pool import Pool
-from selection.sampling import ScoringSampler
 from selection.searches import SEARCHES, search
 from stepward.config.selection import SelectConfig
 from stepward.records import Problem, Solution

@@ -8,6 +8,7 @@ from string import ascii_uppercase
 from typing import Any, ClassVar, Self
 
 _EQUATION_COLUMNS = ("equation", "formula", "lequations")  # of SVAMP, ASDiv and the MAWPS sets
+ALTERNATIVE, SIBLING = "prm800k_alternative", "sibling"  # labellers of a row that has a label for its last step alone
 _OPERATOR = re.compile(r"[\w)]\s*[-+*/×÷]")  # after an operand, and so no sign
 
 
@@ -128,6 +129,11 @@ class LabelledSolution(Solution):
         Such a step counts as wrong only if no continuation succeeded.
         """
         return None if label is None else float(label > 0 if self.labeller == "rollout" else label >= 0.5)
+
+    @property
+    def is_branch(self) -> bool:
+        """Whether it is one step in place of another solution's, and no solution of its own."""
+        return self.labeller in (ALTERNATIVE, SIBLING)
 
     @property
     def first_error(self) -> int | None:

@@ -203,12 +203,14 @@ def _select(config: Config) -> Stage:
 
 def _ppo(config: Config) -> Stage:
     kinds = config.reward.reward_models()
+    teacher = ("teacher.model_name_or_path", "teacher.model_revision") if config.reward.teacher_weight else ()
+    judges = ("label.exact_function", *_named(config, kinds), *teacher)
     return Stage(
         "ppo",
         "Improve the generator by PPO on the reward models' scores",
         "rl.stage:ppo",
         "ppo",
-        ("ppo", "reward", "model", "data.more_tests", "label.exact_function", *_SAMPLING, *_named(config, kinds)),
+        ("ppo", "reward", "model", "data.more_tests", *_SAMPLING, *judges),
         ("warmup", *(f"train-{kind}" for kind in kinds)),
         (*_SPLITS, "more_tests") if config.data.more_tests else _SPLITS,
         check="rl.stage:check",
@@ -225,7 +227,8 @@ def ppo_start(config: Config) -> Stage:
 def ppo_verdict(config: Config) -> Stage:
     """No stage of its own either: the verdict on the reward, which a run may have before or without PPO."""
     stage, probe = stages(config)["ppo"], ("reward", "ppo.rollouts", "ppo.probe_limit", "ppo.missing_eos_penalty")
-    settings = (*ppo_start(config).settings, *probe, *_named(config, config.reward.reward_models()))
+    search = ("ppo.tree", "ppo.num_generations") if config.ppo.rollouts == "tree" else ()
+    settings = (*ppo_start(config).settings, *probe, *search, *_named(config, config.reward.reward_models()))
     return replace(stage, name="verdict", settings=settings, problems=("validation",))
 
 

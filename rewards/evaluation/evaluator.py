@@ -14,7 +14,6 @@ from rewards.evaluation.within_problem import roc_auc_by_problem
 from rewards.label_splits import fingerprint
 from rewards.metrics import calibration_curve, calibration_error, classification_metrics, roc_points
 from rewards.models import PRM, RewardModel
-from stepward.data.readers.labels.prm800k import ALTERNATIVE
 from stepward.data.repeats import question_key
 from stepward.records import LabelledSolution
 from stepward.utils.stats import mean_or_none
@@ -41,7 +40,7 @@ class Evaluator:
         unseen = [s for s in labelled if fingerprint(s.question) not in self.seen]
         real = [s for s in unseen if s.made is None]
         foreign = [step for step in self.foreign if fingerprint(step.question) not in self.seen]
-        bad = probes(list(filter(_is_full_solution, real)), foreign, self.probe_limit, self.seed) if is_prm else []
+        bad = probes([s for s in real if not s.is_branch], foreign, self.probe_limit, self.seed) if is_prm else []
         scored, synthetic, probed = score_groups(model, [real, [s for s in unseen if s.made is not None], bad], desc)
 
         labels, verdicts, scores = ([row[at] for item in scored for row in item.known] for at in range(3))
@@ -68,7 +67,7 @@ class Evaluator:
         if is_prm:
             right = [score >= model.threshold for is_right, score in zip(verdicts, scores, strict=True) if is_right]
             passed = self._passed(probed) | {"real_right": right}
-            full = [item for item in scored if _is_full_solution(item.solution)]
+            full = [item for item in scored if not item.solution.is_branch]
             figures["first_error"] = first_error_metrics(full, model.threshold, self.seed)
             figures["by_distance"] = scores_by_distance(full)
             figures["probe"] = {kind: _share("passed", passes) for kind, passes in passed.items()}
@@ -84,11 +83,6 @@ class Evaluator:
             wrong = [score for _, is_right, score in item.known if not is_right]
             passed[str(item.solution.made)] += [score >= self.model.threshold for score in wrong[:1]]
         return dict(passed)
-
-
-def _is_full_solution(solution: LabelledSolution) -> bool:
-    """A rated alternative of PRM800K is one step, and has no first error to find."""
-    return solution.labeller != ALTERNATIVE
 
 
 def _share(name: str, verdicts: Sequence[bool]) -> dict[str, float | None]:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
+from sklearn.metrics import roc_auc_score
+
 from rewards.labellers.verdicts import with_hard_labels
 from stepward.records import LabelledSolution
 
@@ -27,6 +29,7 @@ def agreement(labelled: Sequence[LabelledSolution], reference: Sequence[Labelled
         "located": cohen_kappa((found, true) for found, true in errors if true is not None),
         "outcome": cohen_kappa(pair for a, b in pairs if None not in (pair := (a.outcome_label, b.outcome_label))),
         "solutions": len(errors),
+        "roc_auc": _roc_auc(labelled, reference),
     }
 
 
@@ -46,6 +49,18 @@ def consensus(labellings: Sequence[LabelledSolution]) -> LabelledSolution:
     hard = [with_hard_labels(labelling) for labelling in labellings]
     labels = map(_shared, zip(*(labelling.labels for labelling in hard), strict=True))
     return hard[0].labelled(labels, _shared([labelling.outcome_label for labelling in hard]), "consensus")
+
+
+def _roc_auc(labelled: Sequence[LabelledSolution], reference: Sequence[LabelledSolution]) -> float | None:
+    """How often a right step has a higher label than a wrong one. Unlike the rates, it depends on no threshold."""
+    pairs = [
+        (b.verdict(truth), label)
+        for a, b in zip(labelled, reference, strict=True)
+        if a.steps == b.steps
+        for label, truth in zip(a.labels, b.labels, strict=True)
+        if label is not None and truth is not None
+    ]
+    return float(roc_auc_score(*zip(*pairs, strict=True))) if len({truth for truth, _ in pairs}) == 2 else None
 
 
 def _shared(verdicts: Sequence[float | None]) -> float | None:

@@ -10,10 +10,10 @@ from rewards.labellers.exact import ExactLabeller
 from rewards.labellers.files import file_labels, reference_labels
 from rewards.labellers.label_warnings import count_unsolved, label_warnings
 from rewards.labellers.registry import Result, label_solutions
+from rewards.labellers.siblings import sibling_labels
 from rewards.labellers.verdicts import until_first_error
 from rewards.negatives.synthetic import SETTINGS, synthetic_negatives
 from rewards.negatives.verified import without_passing
-from stepward.data.readers.labels.prm800k import ALTERNATIVE
 from stepward.errors import InputError
 from stepward.records import Solution
 from stepward.run import Run
@@ -57,7 +57,7 @@ def label(run: Run) -> dict[str, Any]:
             "labeller": run.config.label.labeller,
             "solutions": len(labelled),
             "steps": len(known),
-            "unlabelled": sum(s.labels.count(None) for s in labelled if s.labeller != ALTERNATIVE),
+            "unlabelled": sum(s.labels.count(None) for s in labelled if not s.is_branch),
             "mean": mean_or_none(known),
             "made": len(synthetic),
             "made_kinds": made_kinds,
@@ -78,8 +78,11 @@ def _read(run: Run) -> Result:
 
 def _label(run: Run) -> Result:
     config, solutions = run.config.label, run.read("solutions.jsonl", Solution)
-    generator = run.load_generator() if "rollout" in config.labellers() else None
+    generator = run.load_generator() if "rollout" in config.labellers() or config.siblings else None
     labelled, report = label_solutions(run, solutions, run.seed("label"), generator)
+    if generator and config.siblings:
+        searched, report["tokens"] = sibling_labels(run, solutions, generator)
+        labelled += searched
     agreements = report.pop("agreement", {})
     exact = ExactLabeller.of(run)
     if config.labeller != "exact" and all(exact.judges(solution.question) for solution in solutions):
@@ -97,6 +100,6 @@ def _negatives(run: Run, labelled: Labelled) -> Labelled:
     """Held-out problems lend steps only to each other, so that training sees none of them."""
     synthetic, exact = [], ExactLabeller.of(run)
     for is_held_out, part in zip((False, True), split_held_out(labelled, run.config.data), strict=True):
-        sources = [solution for solution in part if solution.labeller != ALTERNATIVE]
+        sources = [solution for solution in part if not solution.is_branch]
         synthetic += synthetic_negatives(sources, run.config.label, run.seed(f"made {is_held_out}"), exact)
     return without_passing(run, synthetic)

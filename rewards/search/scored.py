@@ -5,11 +5,13 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from rewards.scorers import aggregate
+from stepward.config import FormatConfig
 from stepward.config.values import Aggregate
 from stepward.records import Solution
+from stepward.steps import closed_steps
 
 if TYPE_CHECKING:  # picking among scored solutions needs no torch
-    from stepward.generation.generator import Sample
+    from stepward.generation.generator import Sample, TextResponse
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,14 @@ class ScoredSolution:
         """As the run's files hold it."""
         scores = {"step_scores": self.step_scores, "prm_score": self.prm_score(how), "orm_score": self.orm_score}
         return asdict(self.solution) | scores | {"gold": gold, "tokens": self.tokens}
+
+
+def with_closed_steps(response: "Sample | TextResponse", prompt_format: FormatConfig) -> Solution:
+    """The token that closed a paused response's last step may have begun the next, which is not yet to be judged."""
+    solution = response.solution
+    if not response.paused:
+        return solution
+    return replace(solution, steps=solution.steps[: closed_steps(solution.text, prompt_format)])
 
 
 def best_solution(solutions: Sequence[ScoredSolution], how: Aggregate) -> ScoredSolution:

@@ -60,20 +60,29 @@ def draw_until_passed(
     while waiting:
         if (node := waiting.pop()).is_finished or tokens >= max_tokens:
             return replace(tree, last=node)
-        task = Task(problem, one_step=True, continues=response_of(node).completion if node.sample else Task.continues)
+        task = _next_step(problem, node)
         for _ in range(attempts):
             samples = yield [task] * siblings
             tokens += sum(sample.tokens for sample in samples)
-            drawn = dict.fromkeys(_added(node, sample) for sample in samples)
+            drawn = dict.fromkeys(add_step(node, sample) for sample in samples)
             if (passed := list(filter(tree.passes, drawn))) or tokens >= max_tokens:
                 break
         waiting += sorted(passed, key=lambda child: child.is_finished)[::-1]
     return replace(tree, last=next(iter(node.children.values())))
 
 
-def _added(node: Node, sample: ScoredSolution) -> Node:
-    """A draw that only ends the response has no score of its own, and keeps that of the step before it."""
+def add_step(node: Node, sample: ScoredSolution) -> Node:
+    """A draw that only ends the response keeps the score of the step before it. A right one needs no answer line."""
+    if sample.solution.is_correct and sample.solution.answer is None:
+        sample = replace(sample, solution=replace(sample.solution, answer=""))
     child = node.add(sample, "min")
     if child.steps == node.steps:
         child.step_score = min(child.step_score, node.step_score)
     return child
+
+
+def _next_step(problem: Problem, node: Node) -> Task:
+    """It goes on from the prefix's tokens where they are kept, and else from its text."""
+    if node.sample and node.sample.response:
+        return Task(problem, one_step=True, continues=node.sample.response.completion)
+    return Task(problem, node.sample.solution.text if node.sample else "", one_step=True)

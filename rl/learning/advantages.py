@@ -18,11 +18,17 @@ from stepward.config import PPOConfig
 Estimator = Callable[[Rollouts, PPOConfig, AllReduce], tuple[Tensor, Tensor]]  # advantages and returns, [B, T] each
 
 _EPSILON = 1e-4  # TRL's
+_WHITENED = ("gae", "group", "step")
 
 
 def compute_advantages(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> Experience:
     advantages, returns = ESTIMATORS[config.estimator](rollouts, config, all_reduce)
-    old = rollouts.predictions
+    old, forest = rollouts.predictions, rollouts.batch.forest
+    # A tree has each step once, however often it was drawn.
+    shares = 1 if forest is None else forest.on_tokens(forest.draws) / config.num_generations
+    advantages = advantages + shares * rollouts.distillation
+    if config.estimator in _WHITENED:
+        advantages = whiten(advantages, old.is_response, all_reduce)
     predicted = old.is_response, old.logprobs, old.reference_logprobs, old.values
     return Experience(rollouts.episodes, *predicted, advantages, returns, old.importance_weights)
 
@@ -110,16 +116,13 @@ def _padded_returns(rewards: Tensor, is_response: Tensor, gamma: float) -> Tenso
     return returns.gather(1, positions)
 
 
-def _whitened_gae(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
+def _gae(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
     old = rollouts.predictions
-    advantages, returns = gae(rollouts.rewards, old.values, old.is_response, config.gamma, config.lam)
-    return whiten(advantages, old.is_response, all_reduce), returns
+    return gae(rollouts.rewards, old.values, old.is_response, config.gamma, config.lam)
 
 
-def _whitened_leave_one_out(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
-    is_response = rollouts.predictions.is_response
-    advantages, returns = leave_one_out(rollouts.rewards, is_response, config.num_generations, config.gamma)
-    return whiten(advantages, is_response, all_reduce), returns
+def _leave_one_out(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
+    return leave_one_out(rollouts.rewards, rollouts.predictions.is_response, config.num_generations, config.gamma)
 
 
 def _grpo(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
@@ -127,7 +130,7 @@ def _grpo(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple
     return group_relative(rollouts.rewards, is_response, size, config.gamma, config.scale_rewards, all_reduce)
 
 
-def _whitened_step_credit(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
+def _step_credit(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
     """The other parts of the reward are credited as by "group". So without step rewards the two are the same."""
     is_response, size, by_step = rollouts.predictions.is_response, config.num_generations, rollouts.components.by_step
     others = torch.stack([part for name, part in rollouts.parts.items() if name not in by_step]).sum(0)
@@ -136,7 +139,7 @@ def _whitened_step_credit(rollouts: Rollouts, config: PPOConfig, all_reduce: All
     steps = token_steps(rollouts.ends, rollouts.components.is_step, is_response.shape[1])
     advantages = advantages + step_credit(rewards, steps, prefix_numbers(rollouts.solutions), size)
     returns = _padded_returns(rollouts.rewards, is_response, config.gamma).where(is_response, 0)
-    return whiten(advantages.where(is_response, 0), is_response, all_reduce), returns
+    return advantages.where(is_response, 0), returns
 
 
 def tree_advantages(rollouts: Rollouts, config: PPOConfig) -> Tensor:
@@ -154,9 +157,9 @@ def _siblings(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> t
 
 
 ESTIMATORS: dict[str, Estimator] = {
-    "gae": _whitened_gae,
-    "group": _whitened_leave_one_out,
+    "gae": _gae,
+    "group": _leave_one_out,
     "grpo": _grpo,
-    "step": _whitened_step_credit,
+    "step": _step_credit,
     "siblings": _siblings,
 }

@@ -29,6 +29,7 @@ class Predictions:
     is_response: Tensor  # from the lengths, never from token ids: the pad token may be the stop token
     logprobs: Tensor
     reference_logprobs: Tensor
+    teacher_logprobs: Tensor  # the policy's own, where there is no teacher
     values: Tensor
     kl: Tensor
     sampler_gap: Tensor  # the sampler's log-probs less `logprobs`
@@ -45,6 +46,7 @@ class Rollouts:
     ends: Tensor  # [B, S] each step's last token
     parts: dict[str, Tensor]  # the components on tokens, with the penalties and the KL term. [B, T] each
     kl_coef: float
+    distillation: Tensor  # [B, T] the teacher's weighted reward, on the batch's rows
 
     @property
     def solutions(self) -> list[Solution]:
@@ -105,6 +107,7 @@ def predict(
     reference: PreTrainedModel | None,
     config: PPOConfig,
     is_off_policy: bool = False,
+    teacher: PreTrainedModel | None = None,
 ) -> Predictions:
     """Without a `reference`, it is the policy with its adapter switched off.
 
@@ -141,16 +144,20 @@ def predict(
     else:
         logprobs, (values,) = sampled, in_passes(lambda part: model(part, critic_only=True)[1:], 1)
 
-    reference_logprobs = logprobs
+    def under(frozen: PreTrainedModel) -> Tensor:
+        return in_passes(lambda part: [response_logprobs(frozen, part, model.temperature, model.compute_dtype)], 1)[0]
+
+    reference_logprobs, teacher_logprobs = logprobs, logprobs if teacher is None else under(teacher)
     if config.kl_coef:
-        frozen, settings = reference or model.policy, (model.temperature, model.compute_dtype)
         with nullcontext() if reference else model.policy.disable_adapter():
-            (reference_logprobs,) = in_passes(lambda part: [response_logprobs(frozen, part, *settings)], 1)
+            reference_logprobs = under(reference or model.policy)
     kl = token_kl(logprobs, reference_logprobs, is_response, config.kl_estimator)
     weights = torch.ones_like(logprobs)
     if is_off_policy:
         weights = truncated_importance_weights(logprobs, sampled, is_response, config.vllm_importance_sampling_clip_max)
-    return Predictions(is_response, logprobs, reference_logprobs, values, kl, sampled - logprobs, weights)
+    return Predictions(
+        is_response, logprobs, reference_logprobs, teacher_logprobs, values, kl, sampled - logprobs, weights
+    )
 
 
 def _passes(episodes: Sequence[Episode], config: PPOConfig, is_packed: bool) -> list[list[int]]:

@@ -29,7 +29,10 @@ def step_advantages(
         return subtree_sums(at_ends, parents)
 
     passed, paths = forest.draws * forest.scores, below(forest.end_counts.new_ones(()))
-    credit = against_siblings(passed, forest.draws, parents, baseline) / sibling_sums(passed, parents).clamp(min=1)
+    if forest.is_searched:
+        credit = against_siblings(passed, forest.draws, parents, baseline) / sibling_sums(passed, parents).clamp(min=1)
+    else:  # wrong steps are in the tree too, and a baseline below 1 would have them imitated
+        credit = against_siblings(passed, forest.draws, parents, baseline=1) / paths[roots]
     advantages = weights["prm"] * credit
     for name, rewards in path_rewards.items():
         if name not in _SUCCESSES:  # penalties and a user's function have no scale, and get the plain gradient

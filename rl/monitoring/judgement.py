@@ -7,6 +7,7 @@ from stepward.config import Config
 
 MIN_PROBLEMS = 10  # that have both right and wrong responses
 _CHANCE, _USEFUL = 0.5, 0.6  # ROC-AUCs
+_MOST = 0.5  # of the searches
 _NOISE = 1e-3  # of a reward: equal steps score a little differently in another batch
 
 _CLAIMS = {
@@ -29,11 +30,24 @@ _SHORTCUTS = {
     "cut": ("An answer after half of the steps", 'Raise label.early_answer, or set reward.shaping to "min"'),
     "padded": ("A response that repeats a step", 'Set reward.shaping to "clip", or raise label.repeated'),
 }
+_SEARCH_FAILURES = {
+    "died": "Most searches die. Raise ppo.num_generations, or lower reward.clip_threshold.",
+    "invalid": "Most solutions that pass are invalid. Raise reward.clip_threshold, or train on label.siblings.",
+}
 
 
 def judge_reward(figures: Figures, config: Config) -> Figures:
     """The figures, with the `result`, and its `claim`, `evidence`, `remedy` and `warnings` in words."""
     result = _result(figures["ranking"])
+    if not config.reward.judges_text:
+        evidence = "It has only the teacher's log-probs, which do not rank responses."
+        return {
+            "result": result,
+            "claim": _CLAIMS[result],
+            "evidence": evidence,
+            "remedy": None,
+            "warnings": [],
+        } | figures
     return {
         "result": result,
         "claim": _CLAIMS[result],
@@ -73,6 +87,9 @@ def _evidence(figures: Figures) -> Iterator[str]:
         )
     if figures["shortcuts"] and not any(pays(figures, shortcut) for shortcut in _SHORTCUTS):
         yield "No bare, cut or padded answer clearly earns more."
+    if search := figures.get("search"):
+        found = "" if search["invalid"] is None else f", and {search['invalid']:.0%} of the solutions found are invalid"
+        yield f"Of {search['count']} searches that the PRM steers, {search['died']:.0%} die{found}."
 
 
 def _warnings(figures: Figures, config: Config, goes_on: bool) -> Iterator[str]:
@@ -81,6 +98,9 @@ def _warnings(figures: Figures, config: Config, goes_on: bool) -> Iterator[str]:
     for part, ranking in figures["parts"].items():
         if goes_on and part in _NAMES and _result(ranking) == "useless":
             yield _part_remedy(part, figures, config)
+    for failure, warning in _SEARCH_FAILURES.items():
+        if (figures.get("search", {}).get(failure) or 0) > _MOST:
+            yield f"{warning} Or set ppo.tree.attempts to 0, so that the PRM rejects no step."
     for shortcut, (name, remedy) in _SHORTCUTS.items():
         if pays(figures, shortcut):
             more = figures["shortcuts"][shortcut]["difference"]

@@ -59,7 +59,8 @@ def rollout_metrics(rollouts: Rollouts, experience: Experience, all_reduce: AllR
         "policy/sampler_gap": mean(predictions.sampler_gap.abs(), is_response),
         "value/explained_variance": explained_variance(experience.values, experience.returns, is_response, all_reduce),
     }
-    metrics["reward/total"] = torch.stack([metrics[f"reward/{name}"] for name in parts]).sum()
+    metrics["reward/teacher"] = mean(rollouts.distillation, is_response) * length
+    metrics["reward/total"] = torch.stack([metrics[f"reward/{name}"] for name in (*parts, "teacher")]).sum()
     return {name: value.item() for name, value in metrics.items()} | {"policy/kl_coef": rollouts.kl_coef}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from rewards.labellers.exact import ExactLabeller
-from rewards.search.siblings import response_of
+from rewards.search.siblings import Tree, response_of
 from rewards.search.tree import flattened_to
 from rl.masked import AllReduce
 from rl.monitoring.metrics import means_over_processes
@@ -18,16 +18,22 @@ def tree_metrics(forest: Forest, exact: ExactLabeller, all_reduce: AllReduce) ->
     """Means over the searches, or over the prefixes from which steps were drawn."""
     trees = forest.trees
     prefixes = [(tree, node) for tree in trees for node in tree.nodes if node.children]
-    solutions = [response_of(tree.last).solution for tree in trees if tree.is_solution(tree.last)]
-    verdicts = [s.is_correct if (valid := exact.is_valid_proof(s)) is None else valid for s in solutions]
+    died, invalid = search_failures(trees, exact)
     values: dict[str, Sequence[float]] = {
         "tree/first_draw_passes": [tree.passes(next(iter(node.children.values()))) for tree, node in prefixes],
         "tree/draws_per_step": [node.expansions for _, node in prefixes],
         "tree/branching": [len(node.children) > 1 for _, node in prefixes],
-        "tree/died": [not tree.is_solution(tree.last) for tree in trees],
-        "tree/invalid": [not verdict for verdict in verdicts if verdict is not None],
+        "tree/died": died,
+        "tree/invalid": invalid,
     }
     return means_over_processes(values, all_reduce)
+
+
+def search_failures(trees: Sequence[Tree], exact: ExactLabeller) -> tuple[list[bool], list[bool]]:
+    """Whether each search died, and whether each solution that was found is no valid proof, or has a wrong answer."""
+    solutions = [tree.last.sample.solution for tree in trees if tree.last.sample and tree.is_solution(tree.last)]
+    verdicts = [s.is_correct if (valid := exact.is_valid_proof(s)) is None else valid for s in solutions]
+    return [not tree.is_solution(tree.last) for tree in trees], [not valid for valid in verdicts if valid is not None]
 
 
 def shown_tree(forest: Forest, advantages: Tensor) -> dict[str, Any]:

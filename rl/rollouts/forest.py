@@ -18,8 +18,8 @@ class Forest:
     A row is a chain of steps, and the tokens before its first step are its prompt. So every step is in one row only.
     """
 
-    def __init__(self, trees: Sequence[Tree]) -> None:
-        self.trees = trees
+    def __init__(self, trees: Sequence[Tree], is_searched: bool = True) -> None:
+        self.trees, self.is_searched = trees, is_searched  # or else merged from whole responses
         placed = [(tree, node) for tree in trees for node in tree.nodes]
         self.numbers = numbers = {node: number for number, (_, node) in enumerate(placed)}
         self.parents = torch.tensor([numbers[node.parent] if node.parent else len(placed) for _, node in placed])

@@ -3,47 +3,54 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rewards.lengths import checked_scores
+from rewards.lengths import checked_scores, score_what_fits
 from rewards.scorers import StepScorer, threshold_of
-from rewards.search.rounds import run_searches
-from rewards.search.scored import ScoredSolution
-from rewards.search.siblings import Tree, draw_until_passed, response_of
+from rewards.search.rounds import Search, run_searches
+from rewards.search.scored import ScoredSolution, with_closed_steps
+from rewards.search.siblings import Tree, add_step, draw_until_passed, response_of
 from rewards.search.tree import Node
+from rl.reward.mix import Reward
 from rl.reward.token_rewards import step_end_indices
 from rl.rollouts.batch import Batch, RolloutContext
 from rl.rollouts.forest import Forest
-from stepward.config import FormatConfig
+from stepward.config import PPOConfig
 from stepward.generation.generator import Generator, Sample, Task
 from stepward.models.engine.prefix_cache import prefix_caching
 from stepward.models.engine.sampling import Completion
-from stepward.records import Solution
+from stepward.records import Problem, Solution
 from stepward.runtime.seeds import derive_seed
 from stepward.runtime.stopwatch import timed
-from stepward.steps import closed_steps
 
 
 def tree_rollouts(context: RolloutContext) -> Batch:
     """The reward judges the paths' ends, and the curves describe the path on which each search ended."""
-    reward, n = context.reward, context.schedule.config.num_generations
-    if reward.prm is not None and reward.config.prm_weight:
+    config, reward = context.schedule.config, context.reward
+    if reward.prm is not None and config.searches(reward.config):
         forest = Forest(_searched(context, reward.prm))
         measured = [_path(tree, tree.last) for tree in forest.trees]
     else:
-        measured = context.sample()
-        groups = (measured[start : start + n] for start in range(0, len(measured), n))
-        forest = Forest([_merged(group, context.sampler.generator) for group in groups])
+        measured, n = context.sample(), config.num_generations
+        scored = _with_scores(measured, context)
+        groups = (scored[start : start + n] for start in range(0, len(scored), n))
+        forest = Forest([_merged(group, context.sampler.generator) for group in groups], is_searched=False)
     scores = [_step_scores(node) for _, node in forest.ends]
     return Batch([_path(tree, node) for tree, node in forest.ends], measured, forest, scores)
 
 
+def tree_search(problem: Problem, config: PPOConfig, reward: Reward, response_length: int) -> Search[Tree]:
+    """The search that grows one tree of an update."""
+    fixed_threshold = reward.config.clip_threshold
+    threshold = threshold_of(reward.prm) if fixed_threshold is None else fixed_threshold
+    max_tokens = config.tree.max_tokens or 2 * config.num_generations * response_length
+    return draw_until_passed(problem, config.num_generations, config.tree.attempts, threshold, max_tokens)
+
+
 def _searched(context: RolloutContext, prm: StepScorer) -> list[Tree]:
-    config, sampler, fixed_threshold = context.schedule.config, context.sampler, context.reward.config.clip_threshold
-    threshold = threshold_of(prm) if fixed_threshold is None else fixed_threshold
-    max_tokens = config.tree.max_tokens or 2 * config.num_generations * sampler.generator.response_length
+    config, generator = context.schedule.config, context.sampler.generator
 
     def expand(tasks: list[Task], number: int) -> list[ScoredSolution]:
-        samples = sampler.generator.sample(tasks, 1, sampler.decoding, derive_seed(context.seed, number))
-        solutions = [_as_judged(sample, sampler.generator.prompt_format) for sample in samples]
+        samples = generator.sample(tasks, 1, context.sampler.decoding, derive_seed(context.seed, number))
+        solutions = [with_closed_steps(sample, generator.prompt_format) for sample in samples]
         distinct = list(dict.fromkeys(solutions))
         scores = dict(zip(distinct, checked_scores("prm", prm, distinct), strict=True))
         return [
@@ -51,8 +58,7 @@ def _searched(context: RolloutContext, prm: StepScorer) -> list[Tree]:
             for task, sample, solution in zip(tasks, samples, solutions, strict=True)
         ]
 
-    limits = config.num_generations, config.tree.attempts, threshold, max_tokens
-    searches = [draw_until_passed(problem, *limits) for problem in context.problems()]
+    searches = [tree_search(p, config, context.reward, generator.response_length) for p in context.problems()]
     with (
         timed("searching", len(searches) * config.num_generations, is_indivisible=True),
         context.reward_models_in_use(),
@@ -61,10 +67,20 @@ def _searched(context: RolloutContext, prm: StepScorer) -> list[Tree]:
         return run_searches(searches, expand)
 
 
-def _merged(samples: Sequence[Sample], generator: Generator) -> Tree:
+def _with_scores(samples: Sequence[Sample], context: RolloutContext) -> list[tuple[Sample, tuple[float, ...]]]:
+    """Each whole response with its step scores, of which there are none without a PRM."""
+    if (prm := context.reward.prm) is None or not context.reward.config.prm_weight:
+        return [(sample, ()) for sample in samples]
+    distinct = list(dict.fromkeys(sample.solution for sample in samples))
+    with context.reward_models_in_use():
+        scores = dict(zip(distinct, score_what_fits(prm, distinct)[0], strict=True))
+    return [(sample, tuple(scores[sample.solution])) for sample in samples]
+
+
+def _merged(samples: Sequence[tuple[Sample, tuple[float, ...]]], generator: Generator) -> Tree:
     """Whole responses as a tree in which every step passes. They share a node for as long as their tokens agree."""
     root = Node()
-    for sample in samples:
+    for sample, scores in samples:
         node, tokens, logprobs = root, sample.completion.tokens, sample.completion.logprobs
         step_counts = {end + 1: count for count, end in enumerate(step_end_indices(sample, generator), 1)}
         for length, count in step_counts.items():
@@ -74,19 +90,11 @@ def _merged(samples: Sequence[Sample], generator: Generator) -> Tree:
                 prefix = Sample(
                     solution, sample.prompt, Completion(tokens[:length], logprobs[:length], False, paused=True)
                 )
-            node = node.add(_scored(prefix, prefix.solution, length, None), "min")
+            node = add_step(node, _scored(prefix, prefix.solution, length, scores[:count]))
     return Tree(root, node, threshold=0)
 
 
-def _as_judged(sample: Sample, prompt_format: FormatConfig) -> Solution:
-    """The token that closed a step may have begun the next. And what the verifier passes needs no answer line."""
-    solution = sample.solution
-    if sample.paused:
-        return replace(solution, steps=solution.steps[: closed_steps(solution.text, prompt_format)])
-    return replace(solution, answer="") if solution.is_correct and solution.answer is None else solution
-
-
-def _scored(sample: Sample, solution: Solution, tokens: int, step_scores: tuple[float, ...] | None) -> ScoredSolution:
+def _scored(sample: Sample, solution: Solution, tokens: int, step_scores: tuple[float, ...]) -> ScoredSolution:
     return ScoredSolution(solution, tokens, step_scores, paused=sample.paused, response=sample)
 
 

@@ -68,8 +68,11 @@ def _clashes(config: Config) -> Iterator[tuple[bool, str]]:
     yield from config.ppo.reward_clashes(reward, reward.step_function is not None)
     yield not config.format.step_separator, 'format.step_separator is empty. Use "\\n" for a step a line.'
     yield (
-        reward.prm_weight == reward.orm_weight == reward.checker_weight == 0
-        and not (reward.step_function or reward.outcome_function),
+        bool(reward.teacher_weight) and config.teacher.model_name_or_path is None,
+        "reward.teacher_weight needs the log-probs of a teacher in this process. Set teacher.model_name_or_path.",
+    )
+    yield (
+        not (reward.judges_text or reward.teacher_weight),
         "reward.prm_weight, reward.orm_weight and reward.checker_weight are all 0, so PPO has nothing "
         "to learn from. Set at least one above 0.",
     )

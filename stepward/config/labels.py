@@ -31,6 +31,8 @@ class LabelConfig:
     """A rollout label: the share that succeed, whether any does, or a binary search for the first error, for PPO."""
     num_rollouts: Whole = 4
     """Continuations sampled from each step. With 0, a wrong solution has a label on its last step alone."""
+    siblings: Whole = 0
+    """With "exact": also grow a tree for each problem, with so many steps in a draw, and label all of its steps."""
     off_topic: NonNegative = 0.8
     """Synthetic negatives per solution that end in a step from another problem."""
     changed_number: NonNegative = new_default(0.5, before=0.15)
@@ -72,6 +74,10 @@ class LabelConfig:
         yield (
             self.reject_detours and "exact" not in self.labellers(),
             f'label.reject_detours needs exact labels, but label.labeller is "{self.labeller}". Set it to false.',
+        )
+        yield (
+            self.siblings > 0 and self.labeller != "exact",
+            f'label.siblings needs exact labels, but label.labeller is "{self.labeller}". Set it to 0.',
         )
         yield (
             self.labeller == "consensus" and not 2 <= len(self.consensus) == len(set(self.consensus)),

@@ -50,6 +50,8 @@ class RewardConfig:
     """Weight of the ORM's score."""
     checker_weight: NonNegative = 0.0
     """Weight of the score from data.verifier, the verifiable reward. A built-in verifier needs gold answers."""
+    teacher_weight: NonNegative = 0.0
+    """On-policy distillation: weight of a token's log-prob under teacher.model_name_or_path, less the policy's."""
     prm_schedule: list[NonNegative] = field(default_factory=lambda: [1.0])
     """Factors on prm_weight, spread evenly over the run and joined by straight lines: [1, 0] fades it out."""
     orm_schedule: list[NonNegative] = field(default_factory=lambda: [1.0])
@@ -57,7 +59,7 @@ class RewardConfig:
     checker_schedule: list[NonNegative] = field(default_factory=lambda: [1.0])
     """The same for checker_weight."""
     normalize: bool = False
-    """Before weighting, scale each of the three to a standard deviation of 1 among an update's responses."""
+    """Scale the PRM, the ORM and the verifier each to a standard deviation of 1 in an update, and then weight them."""
     shaping: Shaping = "clip"
     """How step scores become rewards. "raw" pays for every step; "clip" only charges for doubtful ones."""
     clip_threshold: Probability | None = None
@@ -81,6 +83,11 @@ class RewardConfig:
         """Those of "prm" and "orm" that the reward reads."""
         return tuple(kind for kind in ("prm", "orm") if getattr(self, f"{kind}_weight"))
 
+    @property
+    def judges_text(self) -> bool:
+        """Whether it has a part that reads a response, beside the teacher's log-probs and the penalties."""
+        return any((self.prm_weight, self.orm_weight, self.checker_weight, self.step_function, self.outcome_function))
+
     def clashes(self) -> Iterator[tuple[bool, str]]:
         for kind in ("prm", "orm", "checker"):
             yield not getattr(self, f"{kind}_schedule"), f"reward.{kind}_schedule is empty. [1] keeps the weight fixed."
@@ -90,8 +97,8 @@ class RewardConfig:
 class TreeConfig:
     """Tree rollouts. Each draw has ppo.num_generations sibling steps."""
 
-    attempts: Count = 3
-    """Most draws after one prefix. If no step of them passes, the search goes back to an earlier step that did."""
+    attempts: Whole = 3
+    """Most draws after one prefix, before the search goes back. With 0, whole responses are merged into a tree."""
     max_tokens: Count | None = None
     """Generated tokens at which a search ends. Default: twice those of num_generations responses of full length."""
     baseline: Probability = 0.5
@@ -227,6 +234,10 @@ class PPOConfig:
     def has_kl_in_loss(self) -> bool:
         """GRPO and trees add the KL term to the loss, and the other estimators take it from the reward."""
         return self.estimator in ("grpo", "siblings")
+
+    def searches(self, reward: RewardConfig) -> bool:
+        """Whether the PRM decides which steps the sampling goes on from."""
+        return self.rollouts == "tree" and self.tree.attempts > 0 and reward.prm_weight > 0
 
     def stops_on(self, alarm: str) -> bool:
         return alarm in self.stop_on or "any" in self.stop_on

@@ -133,7 +133,8 @@ def check_teacher_in_use(load: Workload) -> str | None:
     run, teacher = load.run, load.run.config.teacher
     if not has_teacher(run.config):
         return None
-    if "teacher" not in run.config.label.labellers() and all(map(run.verifier.can_judge, run.problems.all)):
+    is_named = "teacher" in run.config.label.labellers() or run.config.reward.teacher_weight
+    if not is_named and all(map(run.verifier.can_judge, run.problems.all)):
         return "No stage asks it."
     check_teacher(run)
     return f"The server of {teacher.model} answers." if teacher.model else f"{teacher.model_name_or_path} can be read."

@@ -34,7 +34,7 @@ def named_models(config: Config, stage: str) -> list[NamedModel]:
     kinds = config.select.reward_models() if stage.startswith("select") else kinds
     others = [NamedModel(f"{kind}.trained", getattr(config, kind).trained) for kind in config.networks(kinds)]
     sections = [stage.removeprefix("train-")] if stage.startswith("train-") else []
-    if "teacher" in config.label.labellers() and stage == "label":
+    if {"label": "teacher" in config.label.labellers(), "ppo": config.reward.teacher_weight}.get(stage):
         sections.append("teacher")
     if stage == "select":
         others.append(NamedModel("select.generator", config.select.generator))

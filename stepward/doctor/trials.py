@@ -186,7 +186,7 @@ def _ppo(load: Workload) -> Trial:
     minibatch = min(local // ppo.num_mini_batches, 2 * ppo.per_device_train_batch_size)
     episodes = lcm(minibatch, ppo.num_generations)
     minibatch = episodes if ppo.rollouts == "tree" else minibatch  # which holds whole trees
-    is_searched = ppo.rollouts == "tree" and config.reward.prm_weight > 0
+    is_searched = ppo.searches(config.reward)
     first_differs = bool(ppo.has_critic and ppo.critic_warmup_steps)
     small: dict[str, Any] = {
         "ppo.episodes_per_update": episodes * load.processes,

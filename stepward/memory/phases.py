@@ -108,9 +108,8 @@ def _local_generator(setup: Setup) -> Shape | None:
 
 
 def _teacher(setup: Setup, held: Usage) -> Phases:
-    teacher = setup.config.teacher
-    if teacher.model_name_or_path:
-        shape = setup.named(teacher.model_name_or_path, "teacher.model_name_or_path", teacher.model_revision)
+    if setup.config.teacher.model_name_or_path:
+        shape = setup.teacher()
         yield (
             "teaching",
             held + loading(setup, inference_weights(setup, shape)) + scoring(setup, [shape], setup.solution_length),

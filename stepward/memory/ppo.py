@@ -30,6 +30,8 @@ def ppo_phases(setup: Setup) -> work.Phases:
     stream, offloaded = training_dtype_size(setup, policy), ppo.offload_frozen
     scorer_bytes = sum(scorer.weights for scorer in scorers.values()) * size
     reference_bytes = policy.weights * stream if ppo.kl_coef and not policy.adapter else 0
+    teachers = [setup.teacher()] if config.reward.teacher_weight else []
+    teacher_bytes = sum(teacher.weights for teacher in teachers) * size
     length = setup.question_length + setup.config.ppo_response_length
 
     def each(part: Callable[[Setup, Shape], Usage]) -> Usage:
@@ -38,14 +40,17 @@ def ppo_phases(setup: Setup) -> work.Phases:
     # Under DeepSpeed the policy is cast to the compute dtype before it is copied.
     copied = Usage(weights=reference_bytes if stream == 4 else 0)
     vllm = work.vllm_engine(setup, policy)
-    yield "loading", work.loading(setup, each(loaded_weights), Usage(weights=scorer_bytes)) + copied + vllm
-    held = vllm + each(model_states) + idle_weights(setup, scorer_bytes + reference_bytes, offloaded)
+    yield (
+        "loading",
+        work.loading(setup, each(loaded_weights), Usage(weights=scorer_bytes + teacher_bytes)) + copied + vllm,
+    )
+    held = vllm + each(model_states) + idle_weights(setup, scorer_bytes + reference_bytes + teacher_bytes, offloaded)
     with_policy, with_scorers = (
         held + each(gathered_weights) + each(autocast_copies),
         held + fetched_weights(setup, scorer_bytes, offloaded),
     )
     yield "sampling", work.sampling(setup, policy.tuned(), with_policy, length, _max_responses(setup))
-    if ppo.rollouts == "tree" and config.reward.prm_weight:  # the PRM is in use too, and both keep their prefixes
+    if ppo.searches(config.reward):  # the PRM is in use too, and both keep their prefixes
         cached = min(ppo.tree.cache_tokens, 2 * _episodes(setup) * length)
         readers = [policy, scorers["prm"]] if "prm" in scorers else [policy]
         caches = Usage(cache=sum(passes.kv_cache_bytes(shape, cached, size) for shape in readers))
@@ -54,10 +59,15 @@ def ppo_phases(setup: Setup) -> work.Phases:
     yield "scoring", with_scorers + work.scoring(setup, scorers.values(), length, _max_responses(setup))
 
     tokens = _pass_tokens(setup, _episodes(setup))
-    activations = passes.inference_bytes(policy, tokens, length, size) + work.chunk_of_logits(setup, policy, tokens)
+    activations = max(
+        passes.inference_bytes(shape, tokens, length, size) + work.chunk_of_logits(setup, shape, tokens)
+        for shape in (policy, *teachers)
+    )
     yield (
         "predicting",
-        with_policy + fetched_weights(setup, reference_bytes, offloaded) + Usage(activations=activations),
+        with_policy
+        + fetched_weights(setup, reference_bytes + teacher_bytes, offloaded)
+        + Usage(activations=activations),
     )
 
     tokens = _pass_tokens(setup, _episodes(setup) // ppo.num_mini_batches)

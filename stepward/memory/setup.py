@@ -105,6 +105,10 @@ class Setup:
             )
         return self._shape(settings, f"{kind}.model_name_or_path").backbone()
 
+    def teacher(self) -> Shape:
+        teacher = self.config.teacher
+        return self.named(str(teacher.model_name_or_path), "teacher.model_name_or_path", teacher.model_revision)
+
     def named(self, name: str, key: str, revision: str | None = None) -> Shape:
         return self._shape(ModelSettings(os.path.expanduser(name), revision), key)  # noqa: PTH111  (keeps ./name)
 

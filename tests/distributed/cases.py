@@ -53,7 +53,7 @@ class Case:
             shutil.copytree(base, folder)
         key, size = ("gradient_accumulation_steps", 2) if self.stage == "ppo" else ("per_device_train_batch_size", 8)
         batch = [f"--{self.section}.{key}", str(size // processes)]
-        return [self.stage, "--run_dir", str(folder), "--overwrite", *batch, *self.flags.split()]
+        return [self.stage, "--run_dir", str(folder), "--overwrite", *batch, *self.flags.format(base=base).split()]
 
     def weights(self, folder):
         """As plain transformers or PEFT loads them."""
@@ -71,6 +71,7 @@ CASES = {
     "ppo-group": Case("ppo", "--ppo.advantages group"),
     "ppo-grpo": Case("ppo", "--ppo.advantages grpo --ppo.scale_rewards batch --ppo.loss_type grpo"),
     "ppo-tree": Case("ppo", "--ppo.rollouts tree --reward.clip_threshold 0"),  # its PRM passes no step
+    "ppo-teacher": Case("ppo", "--reward.teacher_weight 5 --teacher.model_name_or_path {base}/../warm/warmup"),
     "prm": Case("train-prm", "--prm.gradient_accumulation_steps 2"),
     "prm-lora": Case("train-prm", "--prm.use_peft true --prm.gradient_checkpointing true"),
     "orm": Case("train-orm"),

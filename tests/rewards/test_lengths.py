@@ -6,10 +6,10 @@ from transformers import AutoModelForTokenClassification
 
 from rewards import ORM, PRM
 from rewards.lengths import check_lengths
+from rewards.search.scoring import score_solutions
 from rl import Reward, RewardConfig
 from rl.monitoring.evaluation import PolicyAnswers, examples
 from rl.reward.shaping import SHAPINGS
-from selection.scoring import score_solutions
 from stepward.config.loading import load_config
 from stepward.errors import InputError
 from stepward.run import Run

@@ -51,7 +51,9 @@ class Digits:
         return [[sum(map(str.isdigit, step)) / len(step) for step in steps] for steps in solutions]
 
 
-def trainer_for(folder, model=None, reward=None, tokenizer=TOKENIZER, lora=False, precision="float32", **settings):
+def trainer_for(
+    folder, model=None, reward=None, tokenizer=TOKENIZER, lora=False, precision="float32", teacher=None, **settings
+):
     return PPOTrainer(
         model or random_model(vocab_size=400, eos_token_id=list(range(2, 40))),
         tokenizer,
@@ -61,6 +63,7 @@ def trainer_for(folder, model=None, reward=None, tokenizer=TOKENIZER, lora=False
         output_dir=folder,
         peft_config=copy.deepcopy(LORA) if lora else None,
         precision=precision,
+        teacher_model=teacher,
     )
 
 

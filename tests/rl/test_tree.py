@@ -236,6 +236,21 @@ def test_without_a_prm_siblings_are_credited_by_the_right_answers_below_them(tmp
     assert found == {"a": [0.5, -0.5, 0, 0], "b": [0.5, 0, 0], "d": [-0.5, 0, 0]}
 
 
+def test_with_no_attempts_nothing_is_rejected_and_the_prm_only_compares_siblings(tmp_path):
+    trainer = tree_trainer(tmp_path, tree=TreeConfig(attempts=0), gradient_accumulation_steps=1, num_mini_batches=1)
+    texts = ["1\n2\nAnswer: 1", "1\nc\nAnswer: 1", "d\nAnswer: 1", "d\nAnswer: 1"]
+    responses = [(*CHARACTERS.encode(text, add_special_tokens=False), CHARACTERS.eos_token_id) for text in texts]
+    trainer.generator._complete = lambda *_: [Completion(tokens, (-1.0,) * len(tokens), True) for tokens in responses]
+    experience = compute_advantages(trainer.score(trainer.roll_out(0), 0), trainer.config, no_reduce)
+    found = {
+        CHARACTERS.decode(episode.response[0]): advantages[:4:2].tolist()
+        for episode, advantages in zip(experience.episodes, experience.advantages, strict=True)
+    }
+    # A digit scores 0.9 and a letter 0.1, which is 0.4 from their mean, for each draw out of four.
+    expected = {"1": [0.2, -0.1], "2": [0.1, 0], "d": [-0.2, 0]}
+    assert found == {first: pytest.approx(values, abs=1e-6) for first, values in expected.items()}
+
+
 @pytest.mark.parametrize(
     ("settings", "reward", "message"),
     [

@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass
 
+from rewards.search.sampler import ScoringSampler
 from rewards.search.scored import ScoredSolution
-from selection.sampling import ScoringSampler
 from stepward.config import FormatConfig
 from stepward.generation.generator import Task, read_solution
 from stepward.models.engine.sampling import Decoding

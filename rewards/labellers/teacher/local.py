@@ -1,12 +1,12 @@
-"""A teacher in this process. It writes nothing: each verdict is the odds of "Yes" against "No" as its next token.
+"""A teacher in this process. It writes nothing: a verdict is the odds of "correct" against "incorrect" as its reply.
 
-Small models are biased towards one of the two, whatever is asked. So each question is compared with its opposite, and
-the remaining bias is measured on examples: the midpoint between the true and the false ones becomes even odds.
+Small models are biased towards one of the two, whatever is asked. That bias is measured on examples: the midpoint
+between the true and the false ones becomes even odds.
 """
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,7 +16,7 @@ from scipy.special import expit
 from torch import Tensor
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, PreTrainedModel
 
-from rewards.labellers.teacher.questions import EXAMPLES, Kind, questions
+from rewards.labellers.teacher.questions import EXAMPLES, NO, YES, Conversation, Kind, questions
 from rewards.labellers.teacher.ratings import Ratings, RatingTask
 from stepward.config import FormatConfig
 from stepward.config.servers import TeacherConfig
@@ -37,19 +37,18 @@ logger = logging.getLogger(__name__)
 _PROMPT_FORMAT = FormatConfig(chat_template_kwargs={"enable_thinking": False})
 _TASKS_AT_ONCE = 8  # in each process; a stop loses no more than these
 
-Prompt = tuple[Tokens, Tokens]  # a question and its opposite
-Prompts = dict[Kind, list[Prompt]]
+Prompts = dict[Kind, list[Tokens]]
 
 
 class LocalTeacher:
     def __init__(self, config: TeacherConfig, dtype: torch.dtype) -> None:
         self.name, self._revision, self._dtype = str(config.model_name_or_path), config.model_revision, dtype
         self._tokenizer = load_tokenizer(self.name, self._revision, "teacher.model_name_or_path")
-        yes, no = self._first_tokens("Yes"), self._first_tokens("No")
+        yes, no = self._first_tokens(YES), self._first_tokens(NO)
         self._yes, self._no = sorted(yes - no), sorted(no - yes)
         if not (self._yes and self._no):
             raise InputError(
-                f'{self.name} cannot tell "Yes" from "No". Set teacher.model_name_or_path to a chat model.'
+                f'{self.name} cannot tell "{YES}" from "{NO}". Set teacher.model_name_or_path to a chat model.'
             )
 
     def check(self) -> None:
@@ -66,13 +65,10 @@ class LocalTeacher:
             )
 
     def request(self, task: RatingTask) -> Any:
-        return self._identity, questions(task)
+        return self._identity, task.scope, repr(questions(task))
 
     def rate(self, tasks: Sequence[RatingTask], save: Callable[[RatingTask, Ratings], None]) -> dict[str, Any]:
         failed = 0
-        if tasks:
-            count = sum(2 * len(asked) for task in tasks for asked in questions(task).values())
-            logger.info("teacher: %d questions to %s on %d solutions.", count, self.name, len(tasks))
         with progress_bar("teacher" if tasks else None, len(tasks), "solution") as bar:
             for part, _ in chunks(tasks, _TASKS_AT_ONCE, None):
                 for task, ratings in zip(part, map_across_ranks(self._rate, part), strict=True):
@@ -88,7 +84,7 @@ class LocalTeacher:
     @cached_property
     def _identity(self) -> Any:
         weights = digest(Path(self.name)) if Path(self.name).is_dir() else (self.name, self._revision)
-        return weights, str(self._dtype), [(questions(task), truth) for task, truth in EXAMPLES]
+        return weights, str(self._dtype), repr([(questions(task), truth) for task, truth in EXAMPLES])
 
     @cached_property
     def _model(self) -> PreTrainedModel:
@@ -114,27 +110,29 @@ class LocalTeacher:
             odds = self._log_odds(asked.values())
 
         def ratings(task: RatingTask) -> Ratings:
-            answer, right, joins = (
+            right, joins = (
                 [float(expit(odds[prompt] - self._yes_bias[kind])) for prompt in asked[task][kind]]
-                for kind in ("answer", "right", "joins")
+                for kind in ("right", "joins")
             )
             merged = {at for at, chance in enumerate(joins, 1) if chance > 0.5}
-            return Ratings(answer[0], tuple(right), tuple(at in merged for at in range(len(right))))
+            lines = range(task.rated_lines)
+            return Ratings(min(right), tuple(right[at] for at in lines), tuple(at in merged for at in lines))
 
         return [ratings(task) if task in asked else None for task in tasks]
 
     def _prompts(self, task: RatingTask) -> Prompts:
-        encode = partial(encode_prompt, tokenizer=self._tokenizer, prompt_format=_PROMPT_FORMAT)
-        return {kind: [(encode(a), encode(b)) for a, b in pairs] for kind, pairs in questions(task).items()}
+        def encode(turns: Conversation) -> Tokens:
+            return encode_prompt(turns[-1].content, self._tokenizer, _PROMPT_FORMAT, turns[:-1])
+
+        return {kind: list(map(encode, asked)) for kind, asked in questions(task).items()}
 
     def _fits(self, prompts: Prompts) -> bool:
         context = context_length(self._model.config)
-        return context is None or all(len(tokens) <= context for prompt in _flat(prompts) for tokens in prompt)
+        return context is None or all(len(tokens) <= context for tokens in _flat(prompts))
 
     @torch.no_grad()
-    def _log_odds(self, asked: Iterable[Prompts]) -> dict[Prompt, float]:
-        pairs = [prompt for prompts in asked for prompt in _flat(prompts)]
-        distinct, odds = list({tokens for pair in pairs for tokens in pair}), dict[Tokens, float]()
+    def _log_odds(self, asked: Iterable[Prompts]) -> dict[Tokens, float]:
+        distinct, odds = list({tokens for prompts in asked for tokens in _flat(prompts)}), dict[Tokens, float]()
         for batch in token_batches(distinct, tokens_per_pass(), 256 if enable_packing(self._model) else 1):
             sequences = [distinct[index] for index in batch]
             logits = self._next_logits(sequences)
@@ -142,7 +140,7 @@ class LocalTeacher:
             if not found.isfinite().all():
                 raise FloatingPointError(f"The logits of the teacher {self.name} are not finite.")
             odds.update(zip(sequences, found.tolist(), strict=True))
-        return {(question, opposite): (odds[question] - odds[opposite]) / 2 for question, opposite in pairs}
+        return odds
 
     def _next_logits(self, sequences: Sequence[Tokens]) -> Tensor:
         """-> [N, V]. The questions on one solution share its lines, which a packed pass reads once."""
@@ -154,9 +152,9 @@ class LocalTeacher:
             return next_token_logits(model, hidden)
 
     def _first_tokens(self, word: str) -> set[int]:
-        spellings = (space + spelling for space in ("", " ") for spelling in (word, word.lower()))
+        spellings = (space + spelling for space in ("", " ") for spelling in (word, word.capitalize()))
         return {token for text in spellings for token in self._tokenizer.encode(text, add_special_tokens=False)[:1]}
 
 
-def _flat(prompts: Prompts) -> list[Prompt]:
+def _flat(prompts: Prompts) -> list[Tokens]:
     return [prompt for of_kind in prompts.values() for prompt in of_kind]

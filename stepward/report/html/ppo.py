@@ -16,6 +16,7 @@ _PARTS = {
     "reward/prm": "PRM",
     "reward/orm": "ORM",
     "reward/checker": "verifier",
+    "reward/teacher": "teacher",
     "reward/kl": "KL",
     "reward/missing_eos": "cut off",
 }

@@ -38,6 +38,8 @@ def show(results: Mapping[str, Any]) -> Iterator[str | Table]:
             if rows
             else f"{title}: nothing to compare"
         )
+        if measures.get("roc_auc") is not None:
+            yield f"ROC-AUC of the step labels: {figure(measures['roc_auc'])}"
 
 
 def _plain(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -170,6 +170,7 @@ def test_agreement_leaves_out_what_either_side_did_not_label():
     assert (found["steps"]["rate"], found["steps"]["count"], found["outcome"]["rate"]) == (0.8, 5, None)
     assert found["first_error"] == pytest.approx({"rate": 2 / 3, "chance": 1 / 3, "kappa": 0.5, "count": 3})
     assert found["located"] == {"rate": 0.5, "chance": 0.5, "kappa": 0, "count": 2}
+    assert found["roc_auc"] == pytest.approx(4 / 6)  # right steps have 0.25, 1 and 1, and wrong ones 0 and 1
 
 
 def test_consensus_needs_two_votes_and_none_against():

@@ -151,7 +151,7 @@ def test_a_search_is_batched_and_resumes_without_sampling_again(strategy, tmp_pa
 
 def test_a_search_is_charged_for_the_steps_that_the_prm_read_and_a_pool_for_every_sample(monkeypatch):
     monkeypatch.setattr(
-        "selection.sampling.tokens_read", lambda model, solutions: [10 if model else 0] * len(solutions)
+        "rewards.search.sampler.tokens_read", lambda model, solutions: [10 if model else 0] * len(solutions)
     )
     generator = Scripted(lambda question, begun, rng: "Answer: 7")
     assert run(generator, by_step({}, 0.5), 4, SelectConfig()).usage.prm_tokens == 10

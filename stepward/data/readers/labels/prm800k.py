@@ -7,10 +7,9 @@ from typing import Any
 from stepward.data.readers.cells import as_text
 from stepward.data.readers.labels.values import question_in, wrong
 from stepward.data.readers.row import Row
-from stepward.records import LabelledSolution, Solution
+from stepward.records import ALTERNATIVE, LabelledSolution, Solution
 from stepward.verifiers.maths import same_answer
 
-ALTERNATIVE = "prm800k_alternative"
 _ANSWER_MARK = "# Answer"
 _RATINGS = {"1": 1.0, "0": 1.0, "-1": 0.0, None: None}  # 0 is neutral: no progress, but not wrong
 _FIX = "Restore the row as PRM800K has it."

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from selection.scoring import score_solutions
+from rewards.search.scoring import score_solutions
 from stepward.errors import InputError
 from tests.selection.scripted import Judge, scored
 

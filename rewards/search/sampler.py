@@ -8,8 +8,8 @@ from typing import Self
 
 from rewards.scorers import OutcomeScorer, StepScorer
 from rewards.search.rounds import Found, Search, run_searches
-from rewards.search.scored import ScoredSolution, Usage
-from selection.scoring import score_solutions, tokens_read
+from rewards.search.scored import ScoredSolution, Usage, with_closed_steps
+from rewards.search.scoring import score_solutions, tokens_read
 from stepward.generation.generator import SamplingBackend, Task
 from stepward.models.engine.prefix_cache import prefix_caching
 from stepward.models.engine.sampling import Decoding
@@ -64,7 +64,7 @@ class ScoringSampler:
         times = [time.monotonic()]
         groups = self.generator.solve(tasks, n, self.decoding, seed, desc and f"{desc}: sampling")
         attempts = [attempt for group in groups for attempt in group]
-        solutions = [attempt.solution for attempt in attempts]
+        solutions = [with_closed_steps(attempt, self.generator.prompt_format) for attempt in attempts]
         times.append(time.monotonic())
         new = [solution for solution in dict.fromkeys(solutions) if solution not in scored]
         scored.update(zip(new, score_solutions("prm", self.prm, new, desc), strict=True))
@@ -81,8 +81,6 @@ class ScoringSampler:
         read = zip(prm_tokens, tokens_read(self.orm, solutions), strict=True)
         usages = [Usage(*tokens, *shares) for tokens in read]
         return [
-            ScoredSolution(
-                drawn.solution, drawn.cost, None if steps is None else tuple(steps), orm, drawn.paused, usage
-            )
-            for drawn, steps, orm, usage in zip(attempts, processes, outcomes, usages, strict=True)
+            ScoredSolution(solution, drawn.cost, None if steps is None else tuple(steps), orm, drawn.paused, usage)
+            for drawn, solution, steps, orm, usage in zip(attempts, solutions, processes, outcomes, usages, strict=True)
         ]

@@ -1,0 +1,41 @@
+"""On-policy distillation (Agarwal et al. 2023, arXiv:2306.13649): a teacher scores each token that the policy sampled.
+
+A token earns its log-probability under the teacher less that under the policy. It is credited with its own reward
+alone, and not with those of the later tokens, which would add much noise.
+"""
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from rl.learning.actor_critic import prepare_policy
+from stepward.errors import InputError
+from stepward.models.loading import load_architecture, load_model, load_tokenizer
+from stepward.runtime.devices import distributed_state
+
+KEY = "teacher.model_name_or_path"
+
+
+def log_ratios(teacher_logprobs: Tensor, logprobs: Tensor, is_response: Tensor) -> Tensor:
+    """Their mean estimates -KL(policy || teacher). All are [B, T]."""
+    return (teacher_logprobs - logprobs).where(is_response, 0)
+
+
+def load_teacher(name: str, revision: str | None, dtype: torch.dtype) -> PreTrainedModel:
+    model = load_model(name, dtype, revision).requires_grad_(False).eval()
+    return prepare_policy(model.to(distributed_state().device))
+
+
+def require_same_vocabulary(
+    name: str, revision: str | None, tokenizer: PreTrainedTokenizerBase, policy: PreTrainedConfig
+) -> None:
+    """The teacher reads the policy's token ids. It may have more of them, as the larger models of a family do."""
+    theirs = load_tokenizer(name, revision, KEY).get_vocab()
+    size, needed = (config.get_text_config().vocab_size for config in (load_architecture(name, revision), policy))
+    differing = sum(theirs.get(token) != number for token, number in tokenizer.get_vocab().items())
+    if differing or size < needed:
+        found = f"{differing} of the policy's tokens differ" if differing else f"it has {size} token ids, not {needed}"
+        raise InputError(
+            f"The teacher {name} has another vocabulary than the policy: {found}. Set {KEY} to a model of the "
+            "policy's family, or reward.teacher_weight to 0."
+        )
