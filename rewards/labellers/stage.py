@@ -51,18 +51,19 @@ def label(run: Run) -> dict[str, Any]:
     run.write("labels.jsonl", labelled + synthetic)
     counts, unsolved = Counter(solution.made for solution in synthetic), count_unsolved(labelled)
     made_kinds = {kind: counts[kind] for kind, setting in SETTINGS.items() if getattr(run.config.label, setting)}
+    solutions = [solution for solution in labelled if not solution.is_branch]
     known = [value for solution in labelled for value in solution.labels if value is not None]
     return {
         "label": {
             "labeller": run.config.label.labeller,
-            "solutions": len(labelled),
+            "solutions": len(solutions),
             "steps": len(known),
-            "unlabelled": sum(s.labels.count(None) for s in labelled if not s.is_branch),
+            "unlabelled": sum(s.labels.count(None) for s in solutions),
             "mean": mean_or_none(known),
             "made": len(synthetic),
             "made_kinds": made_kinds,
             "unsolved": unsolved,
-            "warnings": list(label_warnings(run.config.label, labelled, made_kinds, unsolved)),
+            "warnings": list(label_warnings(run.config.label, solutions, made_kinds, unsolved)),
             "tokens": 0,
             **report,
         }
@@ -78,7 +79,7 @@ def _read(run: Run) -> Result:
 
 def _label(run: Run) -> Result:
     config, solutions = run.config.label, run.read("solutions.jsonl", Solution)
-    generator = run.load_generator() if "rollout" in config.labellers() or config.siblings else None
+    generator = run.load_generator() if config.samples else None
     labelled, report = label_solutions(run, solutions, run.seed("label"), generator)
     if generator and config.siblings:
         searched, report["tokens"] = sibling_labels(run, solutions, generator)

@@ -32,7 +32,7 @@ _SHORTCUTS = {
 }
 _SEARCH_FAILURES = {
     "died": "Most searches die. Raise ppo.num_generations, or lower reward.clip_threshold.",
-    "invalid": "Most solutions that pass are invalid. Raise reward.clip_threshold, or train on label.siblings.",
+    "invalid": "Most solutions that pass are invalid. Raise reward.clip_threshold, or give the PRM more labels.",
 }
 
 

@@ -4,6 +4,8 @@ A token earns its log-probability under the teacher less that under the policy. 
 alone, and not with those of the later tokens, which would add much noise.
 """
 
+import logging
+
 import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
@@ -12,6 +14,8 @@ from rl.learning.actor_critic import prepare_policy
 from stepward.errors import InputError
 from stepward.models.loading import load_architecture, load_model, load_tokenizer
 from stepward.runtime.devices import distributed_state
+
+logger = logging.getLogger(__name__)
 
 KEY = "teacher.model_name_or_path"
 
@@ -30,7 +34,8 @@ def require_same_vocabulary(
     name: str, revision: str | None, tokenizer: PreTrainedTokenizerBase, policy: PreTrainedConfig
 ) -> None:
     """The teacher reads the policy's token ids. It may have more of them, as the larger models of a family do."""
-    theirs = load_tokenizer(name, revision, KEY).get_vocab()
+    own = load_tokenizer(name, revision, KEY)
+    theirs = own.get_vocab()
     size, needed = (config.get_text_config().vocab_size for config in (load_architecture(name, revision), policy))
     differing = sum(theirs.get(token) != number for token, number in tokenizer.get_vocab().items())
     if differing or size < needed:
@@ -39,3 +44,6 @@ def require_same_vocabulary(
             f"The teacher {name} has another vocabulary than the policy: {found}. Set {KEY} to a model of the "
             "policy's family, or reward.teacher_weight to 0."
         )
+    if own.eos_token != tokenizer.eos_token:
+        message = "The teacher ends a response with %s and the policy with %s, so the policy may learn not to stop."
+        logger.warning(message, own.eos_token, tokenizer.eos_token)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rewards.lengths import checked_scores, score_what_fits
+from rewards.lengths import checked_scores
 from rewards.scorers import StepScorer, threshold_of
 from rewards.search.rounds import Search, run_searches
 from rewards.search.scored import ScoredSolution, with_closed_steps
@@ -73,14 +73,15 @@ def _with_scores(samples: Sequence[Sample], context: RolloutContext) -> list[tup
         return [(sample, ()) for sample in samples]
     distinct = list(dict.fromkeys(sample.solution for sample in samples))
     with context.reward_models_in_use():
-        scores = dict(zip(distinct, score_what_fits(prm, distinct)[0], strict=True))
+        scores = dict(zip(distinct, checked_scores("prm", prm, distinct), strict=True))
     return [(sample, tuple(scores[sample.solution])) for sample in samples]
 
 
 def _merged(samples: Sequence[tuple[Sample, tuple[float, ...]]], generator: Generator) -> Tree:
     """Whole responses as a tree in which every step passes. They share a node for as long as their tokens agree."""
     root = Node()
-    for sample, scores in samples:
+    # A node keeps its first draw's score, so a response that was too long to score comes last.
+    for sample, scores in sorted(samples, key=lambda scored: not any(scored[1])):
         node, tokens, logprobs = root, sample.completion.tokens, sample.completion.logprobs
         step_counts = {end + 1: count for count, end in enumerate(step_end_indices(sample, generator), 1)}
         for length, count in step_counts.items():

@@ -58,6 +58,11 @@ class LabelConfig:
         """Every labeller that these settings call."""
         return (self.labeller, *(self.consensus if self.labeller == "consensus" else ()))
 
+    @property
+    def samples(self) -> bool:
+        """Whether the stage needs the generator."""
+        return "rollout" in self.labellers() or self.siblings > 0
+
     def clashes(self) -> Iterator[tuple[bool, str]]:
         is_read = self.labeller == "file"
         yield is_read and not self.file, 'label.labeller is "file", but there is no label.file. Name the labels.'

@@ -88,7 +88,7 @@ def _refusals(run: Run, names: Sequence[str], findings: Findings) -> dict[str, F
 def _needs(config: Config, stage: Stage) -> list[str]:
     samples = "sampling.response_length" in stage.settings
     if stage.name == "label":
-        samples = "rollout" in config.label.labellers()
+        samples = config.label.samples
     elif config.server.base_url is not None:
         samples = "server" in stage.settings
     return [*(["sampling"] if samples else []), *(need for need in stage.needs if need in _READ_BY_TRIALS)]

@@ -112,12 +112,13 @@ def _label(load: Workload) -> Trial:
     real += (config.label.reference_limit or 0) if config.label.reference else 0
     rollouts = ceil(min(_sampling_batch(load) * load.processes, real * load.rollouts) / prefixes)
     teacher = load.share("teacher", real)
+    searched = load.solved_problems * config.label.siblings * STEPS  # each a single step, as in the trial
     if config.teacher.model is not None:  # the first process makes all calls, many at once
         teacher = Calls("teacher", len(solutions), ceil(real / config.teacher.concurrency))
     return Trial(
         problems,
         {"label.rollout": "soft", "label.num_rollouts": rollouts, "label.reference": None},
-        [load.share("sampling", real * load.rollouts), teacher],
+        [load.share("sampling", real * load.rollouts + searched), teacher],
         {"solutions.jsonl": solutions},
         rows=rows,
     )

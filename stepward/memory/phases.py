@@ -59,7 +59,7 @@ def _generate(setup: Setup) -> Phases:
 
 def _label(setup: Setup) -> Phases:
     labellers, held = setup.config.label.labellers(), Usage()
-    if "rollout" in labellers and (shape := _local_generator(setup)):
+    if setup.config.label.samples and (shape := _local_generator(setup)):
         held = generator_weights(setup, shape)
         yield "sampling", sampling(setup, shape, loading(setup, held))
     if "teacher" in labellers:

@@ -65,7 +65,7 @@ class LocalTeacher:
             )
 
     def request(self, task: RatingTask) -> Any:
-        return self._identity, task.scope, repr(questions(task))
+        return self._identity, repr(questions(task))
 
     def rate(self, tasks: Sequence[RatingTask], save: Callable[[RatingTask, Ratings], None]) -> dict[str, Any]:
         failed = 0
@@ -110,13 +110,12 @@ class LocalTeacher:
             odds = self._log_odds(asked.values())
 
         def ratings(task: RatingTask) -> Ratings:
-            right, joins = (
+            answer, right, joins = (
                 [float(expit(odds[prompt] - self._yes_bias[kind])) for prompt in asked[task][kind]]
-                for kind in ("right", "joins")
+                for kind in ("answer", "right", "joins")
             )
             merged = {at for at, chance in enumerate(joins, 1) if chance > 0.5}
-            lines = range(task.rated_lines)
-            return Ratings(min(right), tuple(right[at] for at in lines), tuple(at in merged for at in lines))
+            return Ratings(answer[0], tuple(right), tuple(at in merged for at in range(len(right))))
 
         return [ratings(task) if task in asked else None for task in tasks]
 

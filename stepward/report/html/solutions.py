@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stepward.records import SIBLING
 from stepward.report.html.cards import MOST_CASES, Case, case, column, scores_or_labels, within_budget
 from stepward.report.html.folder import Folder, Row
 from stepward.report.words import counted, is_number
@@ -61,7 +62,7 @@ def solutions(folder: Folder) -> Row | None:
 
 
 def _real_solutions(folder: Folder, source: str) -> Iterable[Row]:
-    return (row for row in folder.rows(f"{source}.jsonl") if not row.get("made"))
+    return (row for row in folder.rows(f"{source}.jsonl") if not row.get("made") and row.get("labeller") != SIBLING)
 
 
 def _is_false_positive(row: Row, threshold: float) -> bool:

@@ -52,7 +52,7 @@ def test_a_label_is_the_odds_of_correct_less_the_models_leaning(tmp_path, archit
 
     labelled, report = teacher_labels(run, SOLUTIONS)
     assert labelled[0].labels == pytest.approx(expected(SOLUTIONS[0], "right"), abs=1e-4)
-    assert labelled[0].outcome_label == min(labelled[0].labels)
+    assert [labelled[0].outcome_label] == pytest.approx(expected(SOLUTIONS[0], "answer"), abs=1e-4)
     assert labelled[0].labels[0] == pytest.approx(labelled[1].labels[0])  # no later line is shown
     assert teacher_verdicts(run, SOLUTIONS) == [s.outcome_label >= 0.5 for s in labelled]
     assert report["failed"] == 0
@@ -77,7 +77,7 @@ def test_a_solution_is_never_cut_and_the_cache_follows_the_weights(tmp_path):
 
 
 def test_a_control_token_in_a_solution_stays_text():
-    [turns] = questions(RatingTask("q", SOLUTIONS[1].steps[1:], "answer"))["right"]
+    [turns] = questions(RatingTask("q", SOLUTIONS[1].steps[1:], "answer"))["answer"]
     assert TOKENIZER.eos_token_id not in encoded(turns)
 
 
