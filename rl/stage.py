@@ -18,7 +18,18 @@ from rl.trainer import PPOTrainer
 from rl.verdict import act_on, bare_answer_rewards, give_verdict
 from stepward.config.loading import with_settings
 from stepward.generation.advice import sampling_advice
-from stepward.models.loading import empty_model, is_adapter, load_model, load_tokenizer, peft_config, training_dtype
+from stepward.generation.generator import require_room
+from stepward.generation.prompts import encode_prompt
+from stepward.models.loading import (
+    context_length,
+    empty_model,
+    is_adapter,
+    load_architecture,
+    load_model,
+    load_tokenizer,
+    peft_config,
+    training_dtype,
+)
 from stepward.models.scratch import scratch_tokenizer
 from stepward.records import Problem
 from stepward.run import Run
@@ -160,6 +171,10 @@ def _check_teacher(run: Run) -> None:
     tokenizer = scratch_tokenizer() if name is None else load_tokenizer(name, model.model_revision)
     policy = empty_model(model, "model.model_name_or_path", model.scratch).config
     require_same_vocabulary(str(teacher.model_name_or_path), teacher.model_revision, tokenizer, policy)
+    longest = max(run.problems.train, key=lambda problem: len(problem.full_question))
+    prompt = encode_prompt(longest.question, tokenizer, run.config.format, longest.messages)
+    context = context_length(load_architecture(str(teacher.model_name_or_path), teacher.model_revision))
+    require_room(longest, len(prompt), run.config.ppo_response_length, context, "the teacher")
 
 
 def _test_answers(trainer: PPOTrainer, tests: Sequence[_TestSet], when: str) -> dict[_TestSet, PolicyAnswers]:

@@ -256,10 +256,12 @@ def stop_ids(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> froz
     return frozenset({tokenizer.eos_token_id, turn_end, *(saved if isinstance(saved, list) else [saved])} - {None})
 
 
-def require_room(problem: Problem, prompt_length: int, response_length: int, context: int | None) -> None:
+def require_room(
+    problem: Problem, prompt_length: int, response_length: int, context: int | None, reader: str = "the model"
+) -> None:
     if context is not None and prompt_length + response_length > context:
         raise InputError(
             f"Problem {problem.id} has a prompt of {prompt_length} tokens and a response may have "
-            f"{response_length}, but the model reads at most {context}. Lower sampling.response_length or "
+            f"{response_length}, but {reader} reads at most {context}. Lower sampling.response_length or "
             "ppo.response_length, use fewer format.examples, or remove the problem."
         )

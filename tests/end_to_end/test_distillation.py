@@ -1,5 +1,6 @@
 """On-policy distillation through the commands."""
 
+import json
 import shutil
 
 from tests.end_to_end.commands import lines, summary
@@ -23,6 +24,10 @@ def test_a_teacher_alone_is_a_reward_and_its_weights_are_an_input(stepward, run_
 
 def test_a_teacher_that_cannot_read_the_policy_is_refused_before_any_stage(stepward, launched, tmp_path):
     teacher = shutil.copytree(launched[0] / "warmup", tmp_path / "teacher")
+    architecture = json.loads((teacher / "config.json").read_text())
+    (teacher / "config.json").write_text(json.dumps(architecture | {"max_position_embeddings": 40}))
+    status, _, errors = stepward("run", "--for", "ppo", *ALONE, "--teacher.model_name_or_path", teacher)
+    assert status == 2 and "the teacher reads at most 40" in errors
     bpe_tokenizer().save_pretrained(teacher)
     status, _, errors = stepward("run", "--for", "ppo", *ALONE, "--teacher.model_name_or_path", teacher)
     assert status == 2 and "another vocabulary" in errors and not (tmp_path / "runs/tiny/warmup").exists()
