@@ -38,14 +38,17 @@ warmup:
   per_device_train_batch_size: 1
 
 generate:
-  num_problems: 600
-  num_samples: 4
+  num_problems: 800
+  num_samples: 1
 
 label:
   labeller: exact
   reject_detours: true  # or the policy learns to quote true rules that lead nowhere
+  siblings: 4
   off_topic: 0.1
-  changed_word: 2
+  changed_word: 3
+  negated: 2  # or the PRM overlooks a "not", and passes either verdict
+  early_answer: 1.5  # or the policy learns to give its verdict after a hop or two
   changed_number: 0  # a proof has no numbers
   wrong_operation: 0
   bare_answers: 0.05
@@ -54,11 +57,14 @@ prm: &reward_model
   use_peft: true
   lora_frozen_blocks: 12
   learning_rate: 1.0e-3
+  num_train_epochs: 2
   batch_by_problem: true
   per_device_train_batch_size: 1
   validation_share: 0.05
   eval_steps: 0.5
-orm: *reward_model
+orm:
+  <<: *reward_model
+  max_steps: 300
 
 evaluate:
   probe_limit: 50

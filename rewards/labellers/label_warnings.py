@@ -12,6 +12,7 @@ _NEEDS = {
     "off_topic": "steps that name a thing or a number of their own problem",
     "changed_number": "steps with numbers; for steps without, use label.changed_word",
     "changed_word": "steps that use the question's words",
+    "negated": 'steps with "is", "are", "true" or "false"',
     "repeated": "solutions of several steps",
     "empty": "solutions with steps",
     "early_answer": "right solutions of several steps",

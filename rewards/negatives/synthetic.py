@@ -14,7 +14,7 @@ from stepward.records import LabelledSolution, Solution
 from stepward.verifiers.maths import extract_answer
 
 # Each is a setting, and a method of `WrongSteps`.
-_STEP_KINDS = ("off_topic", "changed_number", "repeated", "empty", "early_answer", "changed_word")
+_STEP_KINDS = ("off_topic", "changed_number", "repeated", "empty", "early_answer", "changed_word", "negated")
 # By the kind of negative, as `made` names it.
 SETTINGS = {kind: kind for kind in (*_STEP_KINDS, "wrong_operation")} | {"bare_answer": "bare_answers"}
 

@@ -35,6 +35,8 @@ _RARE = 0.02  # a word in at most this share of the questions tells which proble
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _RESULT = re.compile(rf"(?:=|>>)[ \\$]*({_NUMBER.pattern})")
 _WORD = re.compile(r"[^\W\d_]{3,}")
+_OPPOSITES = {"is not": "is", "are not": "are", "true": "false", "is": "is not", "are": "are not", "false": "true"}
+_POLARITY = re.compile(rf"\b(?:{'|'.join(_OPPOSITES)})\b(?! an? )")  # hardly a policy writes "is not a" for "is a"
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,14 @@ class WrongSteps:
             if is_wrong:
                 return step
         return None
+
+    def negated(self, place: Place) -> str | None:
+        """The real step with its last claim turned into the opposite."""
+        if place.is_wrong or place.is_answer or not (claims := list(_POLARITY.finditer(place.step))):
+            return None
+        start, end = claims[-1].span()
+        step = place.step[:start] + _OPPOSITES[claims[-1][0]] + place.step[end:]
+        return None if self._is_wrong(step, place) is False else step
 
     def repeated(self, place: Place) -> str | None:
         """The step just before, or as often any earlier one."""

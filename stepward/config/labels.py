@@ -51,6 +51,8 @@ class LabelConfig:
     """Let the exact and the arithmetic labeller confirm that a synthetic negative is wrong, where they can judge it."""
     changed_word: NonNegative = 0.0
     """Synthetic negatives per solution that end in its own step, with a word exchanged for another of the question."""
+    negated: NonNegative = 0.0
+    """Synthetic negatives per solution that end in its own step, with "not" added or removed, or "true" for "false"."""
     reject_detours: bool = False
     """With "exact" on logic: a true step that is off the shortest proof is wrong, and labels end at the first error."""
 

@@ -134,6 +134,15 @@ def test_a_changed_word_makes_the_first_error_of_a_proof(is_checked, fewest, mos
     assert fmean(exact_labels(s).first_error != len(s.steps) - 1 for s in made) <= most_right
 
 
+@pytest.mark.parametrize("is_checked", [True, False])
+def test_a_negated_step_turns_a_property_or_the_verdict_into_its_opposite(is_checked):
+    question = "Ada is a blomp. Blomps are not loud. True or false: Ada is loud."
+    text = 'Ada is a blomp.\nBlomps are not loud.\nAda is not loud.\nSo "Ada is loud" is false.\nAnswer: False'
+    made = synthetic_negatives([solution(text, question, "False")], with_only("negated", 9, is_checked), seed=0)
+    assert {s.steps[-1] for s in made} == {"Blomps are loud.", "Ada is loud.", 'So "Ada is loud" is true.'}
+    assert all(exact_labels(s).first_error == len(s.steps) - 1 for s in made)
+
+
 def test_a_proof_is_ended_early_only_where_the_exact_labeller_rejects_that():
     steps = (
         "Ada is a blomp.",
