@@ -18,8 +18,7 @@ from rl.trainer import PPOTrainer
 from rl.verdict import act_on, bare_answer_rewards, give_verdict
 from stepward.config.loading import with_settings
 from stepward.generation.advice import sampling_advice
-from stepward.generation.generator import require_room
-from stepward.generation.prompts import encode_prompt
+from stepward.generation.generator import require_room_for_longest
 from stepward.models.loading import (
     context_length,
     empty_model,
@@ -171,10 +170,9 @@ def _check_teacher(run: Run) -> None:
     tokenizer = scratch_tokenizer() if name is None else load_tokenizer(name, model.model_revision)
     policy = empty_model(model, "model.model_name_or_path", model.scratch).config
     require_same_vocabulary(str(teacher.model_name_or_path), teacher.model_revision, tokenizer, policy)
-    longest = max(run.problems.train, key=lambda problem: len(problem.full_question))
-    prompt = encode_prompt(longest.question, tokenizer, run.config.format, longest.messages)
     context = context_length(load_architecture(str(teacher.model_name_or_path), teacher.model_revision))
-    require_room(longest, len(prompt), run.config.ppo_response_length, context, "the teacher")
+    length = run.config.ppo_response_length
+    require_room_for_longest(run.problems.train, tokenizer, run.config.format, length, context, "the teacher")
 
 
 def _test_answers(trainer: PPOTrainer, tests: Sequence[_TestSet], when: str) -> dict[_TestSet, PolicyAnswers]:

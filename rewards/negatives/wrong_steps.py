@@ -36,7 +36,8 @@ _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _RESULT = re.compile(rf"(?:=|>>)[ \\$]*({_NUMBER.pattern})")
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _OPPOSITES = {"is not": "is", "are not": "are", "true": "false", "is": "is not", "are": "are not", "false": "true"}
-_POLARITY = re.compile(rf"\b(?:{'|'.join(_OPPOSITES)})\b(?! an? )")  # hardly a policy writes "is not a" for "is a"
+_POLARITY = re.compile(r"\b(?:(?:is|are) not|(?:is|are)(?! not\b| an? )|true|false)\b")  # "is not a" is seldom written
+_NO_CLAIM = re.compile(r"\b(?:if|whether|or|how|what)\b|\?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,9 @@ class WrongSteps:
             return None
         start, end = claims[-1].span()
         step = place.step[:start] + _OPPOSITES[claims[-1][0]] + place.step[end:]
-        return None if self._is_wrong(step, place) is False else step
+        if (is_wrong := self._is_wrong(step, place)) is None:
+            is_wrong = has_right_answer(place.solution) and not _NO_CLAIM.search(step)
+        return step if is_wrong else None
 
     def repeated(self, place: Place) -> str | None:
         """The step just before, or as often any earlier one."""

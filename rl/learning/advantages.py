@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rl.learning.experience import Experience, Rollouts
-from rl.learning.tree_credit import step_advantages
+from rl.learning.tree_credit import draw_shares, step_advantages
 from rl.masked import AllReduce, masked_variance, no_reduce, whiten, without_rounding
 from rl.reward.token_rewards import prefix_numbers, token_steps
 from stepward.config import PPOConfig
@@ -24,8 +24,7 @@ _WHITENED = ("gae", "group", "step")
 def compute_advantages(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> Experience:
     advantages, returns = ESTIMATORS[config.estimator](rollouts, config, all_reduce)
     old, forest = rollouts.predictions, rollouts.batch.forest
-    # A tree has each step once, however often it was drawn.
-    shares = 1 if forest is None else forest.on_tokens(forest.draws) / config.num_generations
+    shares = 1 if forest is None else forest.on_tokens(draw_shares(forest))
     advantages = advantages + shares * rollouts.distillation
     if config.estimator in _WHITENED:
         advantages = whiten(advantages, old.is_response, all_reduce)

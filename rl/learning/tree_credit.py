@@ -44,6 +44,12 @@ def step_advantages(
     return advantages
 
 
+def draw_shares(forest: Forest) -> Tensor:
+    """A step's weight in a mean over samples. In a search, every prefix counts once, however many draws it took."""
+    totals = sibling_sums(forest.draws, forest.parents)
+    return forest.draws / (totals if forest.is_searched else totals[forest.roots + 1]).clamp(min=1)
+
+
 def against_siblings(totals: Tensor, counts: Tensor, parents: Tensor, baseline: float) -> Tensor:
     """What a node's `counts` samples earned in all, less `baseline` times what as many earn among all its siblings."""
     means = sibling_sums(totals, parents) / sibling_sums(counts, parents).clamp(min=1)

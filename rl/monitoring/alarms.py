@@ -175,7 +175,7 @@ def _trees(start: Means, now: Means) -> Iterator[tuple[str, str]]:
     if now.get("tree/died", 0) > 0.9:
         yield "searches_die", f"{now['tree/died']:.0%} of the searches end with no solution"
     was, branching = start.get("tree/branching", 0), now.get("tree/branching", 0)
-    if branching < was / 4 and now.get("accuracy", 1 - now["tree/died"]) < 0.9:
+    if branching < was / 4 and now.get("accuracy", 1 - now.get("tree/died", 0)) < 0.9:
         yield "exploration_ends", f"the share of draws whose steps differ fell from {was:.0%} to {branching:.0%}"
 
 

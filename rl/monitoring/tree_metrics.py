@@ -18,14 +18,13 @@ def tree_metrics(forest: Forest, exact: ExactLabeller, all_reduce: AllReduce) ->
     """Means over the searches, or over the prefixes from which steps were drawn."""
     trees = forest.trees
     prefixes = [(tree, node) for tree in trees for node in tree.nodes if node.children]
-    died, invalid = search_failures(trees, exact)
     values: dict[str, Sequence[float]] = {
-        "tree/first_draw_passes": [tree.passes(next(iter(node.children.values()))) for tree, node in prefixes],
         "tree/draws_per_step": [node.expansions for _, node in prefixes],
         "tree/branching": [len(node.children) > 1 for _, node in prefixes],
-        "tree/died": died,
-        "tree/invalid": invalid,
     }
+    if forest.is_searched:
+        values["tree/first_draw_passes"] = [tree.passes(next(iter(node.children.values()))) for tree, node in prefixes]
+        values["tree/died"], values["tree/invalid"] = search_failures(trees, exact)
     return means_over_processes(values, all_reduce)
 
 

@@ -256,6 +256,21 @@ def stop_ids(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> froz
     return frozenset({tokenizer.eos_token_id, turn_end, *(saved if isinstance(saved, list) else [saved])} - {None})
 
 
+def require_room_for_longest(
+    problems: Sequence[Problem],
+    tokenizer: PreTrainedTokenizerBase,
+    prompt_format: FormatConfig,
+    response_length: int,
+    context: int | None,
+    reader: str = "the model",
+) -> None:
+    """A quick check before a run. It tries the hundred problems with the most characters."""
+    by_length = sorted(problems, key=lambda p: -len(p.question) - sum(len(turn.content) for turn in p.messages))
+    for problem in by_length[:100]:
+        prompt = encode_prompt(problem.question, tokenizer, prompt_format, problem.messages)
+        require_room(problem, len(prompt), response_length, context, reader)
+
+
 def require_room(
     problem: Problem, prompt_length: int, response_length: int, context: int | None, reader: str = "the model"
 ) -> None:

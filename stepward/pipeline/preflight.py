@@ -8,8 +8,7 @@ from dataclasses import asdict
 from stepward.config.loading import flatten
 from stepward.data.readers.files import local_path
 from stepward.errors import InputError
-from stepward.generation.generator import require_room
-from stepward.generation.prompts import encode_prompt
+from stepward.generation.generator import require_room_for_longest
 from stepward.generation.vllm.checks import check_vllm
 from stepward.models.loading import check_model, context_length, empty_model, load_architecture, load_tokenizer
 from stepward.pipeline.fingerprints import NAMED_INPUTS
@@ -90,11 +89,7 @@ def _check_problems(run: Run, planned: Collection[str]) -> None:
 
 
 def _check_prompts(run: Run, name: str) -> None:
-    """Try the prompt on the longest questions."""
-    config, splits = run.config, run.problems
+    config = run.config
     tokenizer = load_tokenizer(name, config.model.model_revision)
     context = context_length(load_architecture(name, config.model.model_revision))
-    problems = sorted(splits.all, key=lambda p: -len(p.question) - sum(len(turn.content) for turn in p.messages))
-    for problem in problems[:100]:
-        prompt = encode_prompt(problem.question, tokenizer, config.format, problem.messages)
-        require_room(problem, len(prompt), config.longest_response, context)
+    require_room_for_longest(run.problems.all, tokenizer, config.format, config.longest_response, context)

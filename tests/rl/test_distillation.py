@@ -8,12 +8,14 @@ from torch.testing import assert_close
 
 from rl import Reward, RewardConfig
 from rl.learning.advantages import compute_advantages
+from rl.learning.tree_credit import draw_shares
 from rl.masked import no_reduce
 from stepward.errors import InputError
 from stepward.models.engine.sampling import Completion
 from stepward.models.scratch import scratch_tokenizer
 from tests.parts import random_model
 from tests.rl.test_trainer import TOKENIZER, curves, trainer_for
+from tests.rl.test_tree import tree_trainer
 
 ALONE = Reward(RewardConfig(prm_weight=0, orm_weight=0, teacher_weight=0.5, no_answer_penalty=0))
 
@@ -52,6 +54,16 @@ def test_in_a_tree_a_step_counts_as_often_as_it_was_drawn(tmp_path):
     shares = compute_advantages(rollouts, trainer.config, no_reduce).advantages / rollouts.distillation
     found = {episode.response[0]: row.tolist() for episode, row in zip(rollouts.episodes, shares, strict=True)}
     assert found == {50: pytest.approx([0.75, 0.75]), 60: pytest.approx([0.25, 0.25])}
+
+
+def test_in_a_search_the_draws_after_a_prefix_weigh_one_in_all(tmp_path):
+    trainer = tree_trainer(tmp_path)
+    forest = trainer.roll_out(0).forest
+    prefixes = [node for tree in forest.trees for node in tree.nodes if node.children]
+    assert len({node.expansions for node in prefixes}) > 1
+    shares = draw_shares(forest)
+    for node in prefixes:
+        assert sum(shares[forest.numbers[child]] for child in node.children.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("settings", [{}, {"advantages": "grpo"}, {"rollouts": "tree"}])

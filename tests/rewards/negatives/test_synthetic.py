@@ -143,6 +143,15 @@ def test_a_negated_step_turns_a_property_or_the_verdict_into_its_opposite(is_che
     assert all(exact_labels(s).first_error == len(s.steps) - 1 for s in made)
 
 
+@pytest.mark.parametrize(
+    ("step", "gold"),
+    [("The sum is even.", "5"), ("Let us see if the sum is even.", "4"), ("The sum is not a prime.", "4")],
+)
+def test_no_step_is_negated_where_that_may_be_right_or_is_no_english(step, gold):
+    made = only("negated", [solution(f"{step}\nAnswer: 4", "What is two plus two?", gold)], 9)
+    assert {s.steps[-1] for s in made} <= {"The sum is a prime."}
+
+
 def test_a_proof_is_ended_early_only_where_the_exact_labeller_rejects_that():
     steps = (
         "Ada is a blomp.",
