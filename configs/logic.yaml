@@ -1,5 +1,6 @@
 # SmolLM2-135M learns on generated deduction problems, on two CPU cores. It needs no other file.
-# SFT shows it proofs of one or two hops, and PPO takes it on to five. To test it on ProntoQA, pass --data.test FILE.
+# SFT shows it proofs of one or two hops, and PPO with tree rollouts, a PRM and an ORM takes it on to five.
+# To test it on ProntoQA, pass --data.test FILE.
 data:
   train: logic
   validation: logic
@@ -77,19 +78,20 @@ select:
   choose_on_validation: true
 
 reward:
-  shaping: first_error
-  prm_weight: 4  # the terminal rewards reach every token, and would drown a step's own
+  orm_weight: 0.5
 
 ppo:
-  total_episodes: 1280
+  rollouts: tree
+  total_episodes: 1920
   episodes_per_update: 128
   per_device_train_batch_size: 16
   num_ppo_epochs: 1
   num_mini_batches: 8
-  advantages: step
   recompute_logprobs: false
   keep_activations: true
-  learning_rate: 4.0e-4
+  learning_rate: 6.0e-4
+  max_grad_norm: 0.03  # about the usual norm, so that one odd minibatch does not outweigh the others
+  cliprange: 0.8
   kl_coef: 0
   probe_limit: 16
-  alarm_window: 128
+  alarm_window: 32
