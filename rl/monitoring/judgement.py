@@ -39,7 +39,7 @@ _SEARCH_FAILURES = {
 def judge_reward(figures: Figures, config: Config) -> Figures:
     """The figures, with the `result`, and its `claim`, `evidence`, `remedy` and `warnings` in words."""
     result = _result(figures["ranking"])
-    if not config.reward.judges_text:
+    if config.reward.teacher_weight and not config.reward.judges_text:
         evidence = "It has only the teacher's log-probs, which do not rank responses."
         return {
             "result": result,

@@ -74,7 +74,7 @@ def write_scale_model(folder):
 def assert_learned(run):
     """The critic's update left the policy alone, and the next ones moved every one of its layers."""
     curves = lines(run / "ppo/metrics.jsonl")
-    assert [row["policy/kl"] != 0 for row in curves] == [False, False, True]
+    assert [abs(row["policy/kl"]) > 1e-5 for row in curves] == [False, False, True]  # above float32's rounding
     assert all(0 < row["grad_norm"] < math.inf for row in curves)
     (checkpoint,) = run.glob("ppo/checkpoint-*")
     moved = [

@@ -8,7 +8,7 @@ from peft import LoraConfig, get_peft_model
 from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from stepward.models.engine import attention, weights
+from stepward.models.engine import attention, matmuls, weights
 from stepward.models.engine.sampler import Sampler
 from stepward.models.engine.sampling import Decoding, Request
 from tests.parts import random_model
@@ -50,6 +50,7 @@ def test_a_decode_step_of_smollm3_3b_has_few_operations_and_reads_back_once(lora
     attention.install(model)  # the trials read numbers, which the meta device does not have
     model.model._passed_fusing = True
     monkeypatch.setattr(weights, "free_memory", lambda _: 70 << 30)
+    monkeypatch.setattr(matmuls, "has_slow_bfloat16", lambda: False)  # whatever this machine's CPU
     operations, totals, tolist = Operations(), [], torch.Tensor.tolist
 
     def read_back(tensor):
