@@ -79,10 +79,11 @@ select:
 
 reward:
   orm_weight: 0.5
+  clip_threshold: 0.95  # at the PRM's own, most proofs that a search finds are invalid
 
 ppo:
   rollouts: tree
-  total_episodes: 1920
+  total_episodes: 1280
   episodes_per_update: 128
   per_device_train_batch_size: 16
   num_ppo_epochs: 1
