@@ -11,19 +11,16 @@ from rewards.labellers.teacher import check_teacher
 from rewards.lengths import check_lengths
 from rewards.loading import check_trained, load_orm, load_prm
 from rl.monitoring.evaluation import PolicyAnswers, examples, outcome, verdict_rows
-from rl.reward.distillation import require_same_vocabulary
+from rl.reward.distillation import require_fitting_teacher
 from rl.reward.mix import Reward
 from rl.rollouts.schedule import BatchSchedule
 from rl.trainer import PPOTrainer
 from rl.verdict import act_on, bare_answer_rewards, give_verdict
 from stepward.config.loading import with_settings
 from stepward.generation.advice import sampling_advice
-from stepward.generation.generator import require_room_for_longest
 from stepward.models.loading import (
-    context_length,
     empty_model,
     is_adapter,
-    load_architecture,
     load_model,
     load_tokenizer,
     peft_config,
@@ -169,10 +166,8 @@ def _check_teacher(run: Run) -> None:
     name = model.model_name_or_path
     tokenizer = scratch_tokenizer() if name is None else load_tokenizer(name, model.model_revision)
     policy = empty_model(model, "model.model_name_or_path", model.scratch).config
-    require_same_vocabulary(str(teacher.model_name_or_path), teacher.model_revision, tokenizer, policy)
-    context = context_length(load_architecture(str(teacher.model_name_or_path), teacher.model_revision))
-    length = run.config.ppo_response_length
-    require_room_for_longest(run.problems.train, tokenizer, run.config.format, length, context, "the teacher")
+    episodes = run.problems.train, run.config.format, run.config.ppo_response_length
+    require_fitting_teacher(str(teacher.model_name_or_path), teacher.model_revision, tokenizer, policy, *episodes)
 
 
 def _test_answers(trainer: PPOTrainer, tests: Sequence[_TestSet], when: str) -> dict[_TestSet, PolicyAnswers]:

@@ -39,7 +39,7 @@ from rl.monitoring.logs import MetricsLogger, log_alarm
 from rl.monitoring.monitor import TrainingMonitor
 from rl.monitoring.timing import UpdateClock, is_timing
 from rl.monitoring.validation import is_worse_than_start, validation_metrics
-from rl.reward.distillation import load_teacher, log_ratios, require_same_vocabulary
+from rl.reward.distillation import load_teacher, log_ratios, require_fitting_teacher
 from rl.reward.kl_control import next_kl_coef
 from rl.reward.mix import Reward
 from rl.reward.token_rewards import reward_parts, step_ends
@@ -115,11 +115,14 @@ class PPOTrainer(ResumableTrainer):
         seed = seed if config.seed is None else derive_seed(seed, "ppo.seed", config.seed) % 2**32
         self.schedule = BatchSchedule(config, train_dataset, distributed_state().num_processes, seed)
         decoding = Decoding(config.temperature or sampling.temperature)
+        self.response_length = config.response_length or sampling.response_length
+        prompt_format = prompt_format or FormatConfig()
         self.teacher = None
         if reward.config.teacher_weight:
             if teacher_model is None:
                 raise InputError("reward.teacher_weight is above 0. Pass a teacher_model, or set the weight to 0.")
-            require_same_vocabulary(teacher_model, teacher_revision, processing_class, model.config)
+            episodes = train_dataset, prompt_format, self.response_length
+            require_fitting_teacher(teacher_model, teacher_revision, processing_class, model.config, *episodes)
             self.teacher = load_teacher(teacher_model, teacher_revision, dtype)
         set_seed(seed)
         model = model.to(distributed_state().device)
@@ -131,10 +134,9 @@ class PPOTrainer(ResumableTrainer):
             self.reference = prepare_policy(copy.deepcopy(model).requires_grad_(False).eval())
         peft_config = restrict_training(model, peft_config)
         policy = model if peft_config is None else get_peft_model(model, peft_config)
-        self.response_length = config.response_length or sampling.response_length
         sampling = replace(sampling, response_length=self.response_length)
         self.generator = find_backend(sampling.backend).wrap(
-            policy, processing_class, prompt_format or FormatConfig(), sampling, dtype, verifier, model_revision
+            policy, processing_class, prompt_format, sampling, dtype, verifier, model_revision
         )
         super().__init__(
             ActorCritic(policy, decoding.temperature, dtype, config),

@@ -40,6 +40,13 @@ REMEDIES = {
     "bare_answer_pays": "PPO may learn to skip the steps. Raise label.bare_answers or reward.orm_weight.",
 }
 
+# In a tree neither the shaping nor a critic affects the credit.
+_TREE_REMEDIES = dict.fromkeys(
+    ("steps_multiply", "steps_repeat"),
+    "Steps that lead nowhere are being imitated. Raise reward.clip_threshold or ppo.tree.baseline, or teach the PRM "
+    "to reject them with label.reject_detours and label.repeated.",
+)
+
 _MIN_PROBLEMS = 10  # below this, a standard error says nothing
 
 _SIGNALS = {
@@ -89,7 +96,8 @@ def triggered_alarms(rows: Sequence[Mapping[str, Any]], config: PPOConfig) -> li
         *_policy(start, now, config),
         *_trees(start, now),
     ]
-    return [alarm(name, rows[-1]["update"], evidence) for name, evidence in signs]
+    remedies = REMEDIES | (_TREE_REMEDIES if config.rollouts == "tree" else {})
+    return [Alarm(name, rows[-1]["update"], evidence, remedies[name]) for name, evidence in signs]
 
 
 def _accuracy(earlier: Sequence[Means], now: Means, problems: float) -> Iterator[tuple[str, str]]:

@@ -5,14 +5,18 @@ alone, and not with those of the later tokens, which would add much noise.
 """
 
 import logging
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from rl.learning.actor_critic import prepare_policy
+from stepward.config import FormatConfig
 from stepward.errors import InputError
-from stepward.models.loading import load_architecture, load_model, load_tokenizer
+from stepward.generation.generator import require_room_for_longest
+from stepward.models.loading import context_length, load_architecture, load_model, load_tokenizer
+from stepward.records import Problem
 from stepward.runtime.devices import distributed_state
 
 logger = logging.getLogger(__name__)
@@ -30,7 +34,22 @@ def load_teacher(name: str, revision: str | None, dtype: torch.dtype) -> PreTrai
     return prepare_policy(model.to(distributed_state().device))
 
 
-def require_same_vocabulary(
+def require_fitting_teacher(
+    name: str,
+    revision: str | None,
+    tokenizer: PreTrainedTokenizerBase,
+    policy: PreTrainedConfig,
+    problems: Sequence[Problem],
+    prompt_format: FormatConfig,
+    response_length: int,
+) -> None:
+    """It must be able to read every episode of the policy, whose `tokenizer` this is."""
+    _require_same_vocabulary(name, revision, tokenizer, policy)
+    context = context_length(load_architecture(name, revision))
+    require_room_for_longest(problems, tokenizer, prompt_format, response_length, context, "the teacher")
+
+
+def _require_same_vocabulary(
     name: str, revision: str | None, tokenizer: PreTrainedTokenizerBase, policy: PreTrainedConfig
 ) -> None:
     """The teacher reads the policy's token ids. It may have more of them, as the larger models of a family do."""

@@ -165,3 +165,10 @@ def test_the_start_does_not_win_by_guessing():
     start = {"validation/start": 0.55, "start/validation/valid_proofs": 0.1}
     rows = [{"validation/accuracy": 0.52, "validation/valid_proofs": proofs} for proofs in (0.3, 0.1)]
     assert [is_worse_than_start(row, start) for row in (*rows, {})] == [False, True, False]
+
+
+@pytest.mark.parametrize(("rollouts", "advice"), [("independent", "reward.shaping"), ("tree", "ppo.tree.baseline")])
+def test_the_remedy_for_more_steps_names_a_setting_that_affects_the_credit(rollouts, advice):
+    rows = numbered([START] * 4 + [START | {"response/steps": 8}] * 4)
+    (raised,) = triggered_alarms(rows, PPOConfig(rollouts=rollouts))
+    assert advice in raised.remedy

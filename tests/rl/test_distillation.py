@@ -77,9 +77,13 @@ def test_the_policy_moves_towards_the_teacher(tmp_path, settings):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"tokenizer": scratch_tokenizer()}, "of the policy's tokens differ"), ({"vocab_size": 399}, "399 token ids")],
+    [
+        ({"tokenizer": scratch_tokenizer()}, "of the policy's tokens differ"),
+        ({"vocab_size": 399}, "399 token ids"),
+        ({"max_position_embeddings": 8}, "the teacher reads at most 8"),
+    ],
 )
-def test_a_teacher_with_another_vocabulary_is_refused(tmp_path, options, message):
+def test_a_teacher_that_cannot_read_the_episodes_is_refused(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         trainer_for(tmp_path, reward=ALONE, teacher=saved(tmp_path, **options)[1])
 
