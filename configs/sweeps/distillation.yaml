@@ -8,7 +8,7 @@ baseline: checker
 cells:
   - {name: checker, reward.checker_weight: 1, ppo: {lam: 1, learning_rate: 3.0e-4}}
   - name: teacher
-    teacher.model_name_or_path: runs/teacher/warmup/final
+    teacher.model_name_or_path: runs/teacher/warmup
     reward.teacher_weight: 1
     ppo: {kl_coef: 0, learning_rate: 3.0e-4}
 seeds: [0, 1, 2]
