@@ -42,6 +42,7 @@ def nudge(model):
     [
         (0.0, {}),
         (0.04, {"loss_type": "grpo"}),
+        (0.0, {"loss_type": "grpo"}),
         (0.0, {"loss_type": "dr_grpo", "scale_rewards": "none"}),
         (0.1, {"epsilon_high": 0.28, "scale_rewards": "batch"}),
     ],
@@ -96,6 +97,7 @@ def test_with_terminal_rewards_advantages_loss_and_gradients_are_those_of_trl(tm
     assert_close(*gradients, atol=1e-5, rtol=0)
     assert gradients[0]["lm_head.weight"].abs().max() > 1e-3
     assert sum(sums["policy/clip_fraction"] for sums in loss_sums) > 0
+    assert sum(sums["tokens"] for sums in loss_sums) == mask.sum() - (0 if beta else mask[4:8].sum())  # the tie
 
 
 def test_a_steps_reward_reaches_its_tokens_and_those_before_it():

@@ -201,7 +201,7 @@ def test_leaving_out_the_tokens_that_earn_nothing_changes_no_gradient(tmp_path, 
         return sum(part["tokens"] for part in sums), [weight.grad for weight in trainer.model.policy.parameters()]
 
     fewer, found = gradients()
-    monkeypatch.setattr("rl.learning.experience.Experience._without_idle_ends", lambda experience: experience)
+    monkeypatch.setattr("rl.learning.experience.Experience._without_idle_ends", lambda experience, _: experience)
     all_tokens, expected = gradients()
     assert fewer < all_tokens and max(gradient.abs().max() for gradient in expected) > 1e-3
     assert_close(found, expected, atol=1e-5, rtol=1e-4)
