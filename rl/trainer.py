@@ -243,7 +243,7 @@ class PPOTrainer(ResumableTrainer):
         count = loss_denominator(minibatch.is_response, config.loss_type, self.response_length)
         # Gradients are averaged over the processes, so each divides by its fair share.
         denominator = self._all_reduce(count) / self.args.world_size
-        passes, loss, loss_sums = list(minibatch.passes(config, self.model.is_packed)), denominator.new_zeros(()), []
+        passes, loss, loss_sums = list(minibatch.passes(config, self.model)), denominator.new_zeros(()), []
         # Under ZeRO all processes meet in every pass, so one with fewer adds passes that count for nothing.
         padding_passes = all_reduce_max(len(passes)) - len(passes) if self.is_deepspeed_enabled else 0
         model.train()

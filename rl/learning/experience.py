@@ -79,18 +79,20 @@ class Experience:
         tensors = {entry.name: getattr(self, entry.name)[list(rows)] for entry in fields(self)[1:]}
         return Experience(tuple(self.episodes[row] for row in rows), **tensors)
 
-    def passes(self, config: PPOConfig, is_packed: bool) -> Iterator["Experience"]:
+    def passes(self, config: PPOConfig, model: ActorCritic) -> Iterator["Experience"]:
         """Most of a tree's tokens earn exactly nothing, and so does a group with equal rewards.
 
         Without a critic or a KL term they have no gradient, and need no pass.
         """
-        needed = self if config.has_critic or config.kl_coef else self._without_idle_ends(config.loss_type == "grpo")
-        return map(needed.select, _passes(needed.episodes, config, is_packed))
+        whole_rows = config.loss_type == "grpo" or longrope_threshold(model.policy) is not None
+        needed = self if config.has_critic or config.kl_coef else self._without_idle_ends(whole_rows)
+        return map(needed.select, _passes(needed.episodes, config, model.is_packed))
 
     def _without_idle_ends(self, whole_rows: bool) -> "Experience":
         """Each row up to its last token with an advantage. One token stays in any case, so that there is a pass.
 
-        A loss that averages within each response needs `whole_rows`.
+        A loss that averages within each response needs `whole_rows`. So does LongRoPE, where a row's length
+        changes the log-probs of all its tokens.
         """
         is_needed = self.advantages.ne(0).flip(1).cumsum(1).flip(1) > 0
         is_needed = (is_needed[:, :1] if whole_rows else is_needed) & self.is_response

@@ -9,6 +9,8 @@ from peft import LoraConfig
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from rl import PPOTrainer, Reward
+from rl.learning.advantages import compute_advantages
+from rl.masked import no_reduce
 from stepward.config import ModelSettings
 from stepward.models.engine.forward import enable_packing, hidden_states
 from stepward.models.engine.sampler import Sampler
@@ -91,6 +93,18 @@ def test_longrope_samples_below_across_and_above_its_threshold(batch_size):
 def test_ppos_ratio_starts_at_1_when_responses_cross_longropes_threshold(tmp_path):
     trained(tmp_path, phi(24), response_length=24, num_ppo_epochs=1, num_mini_batches=1)
     assert curves(tmp_path)[0]["policy/ratio"] == pytest.approx(1, abs=1e-5)
+
+
+def test_tokens_that_earn_nothing_stay_where_longrope_reads_the_length(tmp_path):
+    config = replace(CONFIG, advantages="grpo", num_generations=2, kl_coef=0, response_length=24)
+    options = {"config": config, "output_dir": tmp_path, "precision": "float32"}
+    trainer = PPOTrainer(phi(24), TOKENIZER, Reward(RAW, Digits()), PROBLEMS, **options)
+    experience = compute_advantages(trainer.score(trainer.roll_out(0), 0), trainer.config, no_reduce)
+    experience.advantages.zero_()[:, 0] = 1
+    assert any(len(episode.prompt) < 24 < len(episode.inputs) for episode in experience.episodes)
+    for part in experience.passes(trainer.config, trainer.model):
+        logprobs, _ = trainer.model(part.episodes)
+        torch.testing.assert_close(logprobs, part.logprobs[part.is_response], atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("v_head_dim", [6, 20])
