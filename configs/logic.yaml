@@ -79,7 +79,7 @@ select:
 
 reward:
   orm_weight: 0.5
-  clip_threshold: 0.95  # at the PRM's own, more of the proofs that a search finds are invalid
+  clip_threshold: 0.95  # at the PRM's own threshold, more of the proofs that a search finds are invalid
 
 ppo:
   rollouts: tree

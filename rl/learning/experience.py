@@ -80,7 +80,7 @@ class Experience:
         return Experience(tuple(self.episodes[row] for row in rows), **tensors)
 
     def passes(self, config: PPOConfig, model: ActorCritic) -> Iterator["Experience"]:
-        """Most of a tree's tokens earn exactly nothing, and so does a group with equal rewards.
+        """Most of a tree's tokens earn exactly nothing, and under GRPO so does a group with equal rewards.
 
         Without a critic or a KL term they have no gradient, and need no pass.
         """

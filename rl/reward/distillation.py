@@ -43,19 +43,23 @@ def require_fitting_teacher(
     prompt_format: FormatConfig,
     response_length: int,
 ) -> None:
-    """It must be able to read every episode of the policy, whose `tokenizer` this is."""
-    _require_same_vocabulary(name, revision, tokenizer, policy)
-    context = context_length(load_architecture(name, revision))
+    """Refuse a teacher that cannot read every episode of the policy. `tokenizer` is the policy's."""
+    teacher_tokenizer, teacher = load_tokenizer(name, revision, KEY), load_architecture(name, revision)
+    _require_same_vocabulary(name, teacher_tokenizer, teacher, tokenizer, policy)
+    context = context_length(teacher)
     require_room_for_longest(problems, tokenizer, prompt_format, response_length, context, "the teacher")
 
 
 def _require_same_vocabulary(
-    name: str, revision: str | None, tokenizer: PreTrainedTokenizerBase, policy: PreTrainedConfig
+    name: str,
+    teacher_tokenizer: PreTrainedTokenizerBase,
+    teacher: PreTrainedConfig,
+    tokenizer: PreTrainedTokenizerBase,
+    policy: PreTrainedConfig,
 ) -> None:
     """The teacher reads the policy's token ids. It may have more of them, as the larger models of a family do."""
-    own = load_tokenizer(name, revision, KEY)
-    theirs = own.get_vocab()
-    size, needed = (config.get_text_config().vocab_size for config in (load_architecture(name, revision), policy))
+    theirs = teacher_tokenizer.get_vocab()
+    size, needed = (config.get_text_config().vocab_size for config in (teacher, policy))
     differing = sum(theirs.get(token) != number for token, number in tokenizer.get_vocab().items())
     if differing or size < needed:
         found = f"{differing} of the policy's tokens differ" if differing else f"it has {size} token ids, not {needed}"
@@ -63,6 +67,6 @@ def _require_same_vocabulary(
             f"The teacher {name} has another vocabulary than the policy: {found}. Set {KEY} to a model of the "
             "policy's family, or reward.teacher_weight to 0."
         )
-    if own.eos_token != tokenizer.eos_token:
+    if teacher_tokenizer.eos_token != tokenizer.eos_token:
         message = "The teacher ends a response with %s and the policy with %s, so the policy may learn not to stop."
-        logger.warning(message, own.eos_token, tokenizer.eos_token)
+        logger.warning(message, teacher_tokenizer.eos_token, tokenizer.eos_token)
