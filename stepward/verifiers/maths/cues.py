@@ -28,7 +28,14 @@ DENIAL = re.compile(
     r"|(?:other|rather) than|instead of)|n't)"
     rf"(?: (?:be|have|equal|to|\w+ly|think|that|the))*{_MARKUP}*$|{_OTHERS_ANSWER}"
 )
-IS_WRONG = re.compile(rf"(?i)(?:[ $*,]|\\[)\]])*(?:\?|(?:\w+ )??(?:is|was|would be) {_WRONG})")
+_ENDS = r"[^\w\n]*(?:\n|$)"
+IS_WRONG = re.compile(
+    rf"(?i)(?:[ $*,]|\\[)\]])*(?:\?|(?:\w+ )??(?:is|was|would be) {_WRONG}"
+    r"|(?:\w+ )??(?:(?:can|could|must)(?: ?not|'t|n't) be|(?:is|was)n't) (?:right|correct|the answer)\b"
+    rf"|(?:(?:\.\.\. ?)?(?:not|never)|(?:is|was)(?: not|n't)(?: it)?|does(?: not|n't) work"
+    rf"|(?:is|was) (?:false|impossible|too \w+)){_ENDS})"
+    rf"|[$*]* ?[,(-] ?(?:{_WRONG}|no|false){_ENDS}"  # without the mark, "5 wrong" may count wrong answers
+)
 
 # A hedge leaves two values standing.
 OR = re.compile(rf"(?i)[ ,(]*\b(?:or(?: (?:{_MAYBE}))?|{_MAYBE}|unless)\b ?")

@@ -102,7 +102,7 @@ def has_number(text: str) -> bool:
 def _offers_alternatives(options: list[str]) -> bool:
     """False where "or" merely joins nouns, as in "18 like tea or coffee"."""
     numeric = sum(map(has_number, options))
-    vague = any(re.match(r"(?:more|less|fewer|so)\b", option) for option in options[1:])
+    vague = any(re.match(r"(?:more|less|fewer|so|not$)\b", option) for option in options[1:])
     return len(options) > 1 and (numeric != 1 or vague)
 
 
@@ -130,7 +130,8 @@ def _reconcile(options: list[str]) -> str | None:
 
 def _value(text: str) -> str:
     claim = _REASON.split(text)[0]
-    if claim and not claim.endswith(" is") and (has_number(claim) or not WORD.search(claim, 4)):
+    is_whole = claim and not claim.endswith(" is") and not IS_WRONG.match(text, len(claim))
+    if is_whole and (has_number(claim) or not WORD.search(claim, 4)):
         text = claim
     if verdict := re.match(r"(?i)(yes|no|true|false)(?:[,!](?! (?:yes|no|true|false)\W*$)|$)", text):
         return verdict[1]

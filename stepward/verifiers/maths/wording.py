@@ -35,12 +35,15 @@ class Wording:
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     is_optional: bool = True  # whether the value says as much without the words
+    is_ahead: bool = False  # "in 5 years", which is not "5 years ago"
 
     def gives(self, gold: "Wording") -> bool:
         """Whether it has all the words of the gold answer, or leaves out optional ones and has no others."""
         words, wanted = self.before + self.after, gold.before + gold.after
         qualifiers, wanted_qualifiers = (set(filter(_QUALIFIER.fullmatch, w)) for w in (words, wanted))
         if not same_unit(self.label, gold.label) or (wanted_qualifiers and qualifiers - wanted_qualifiers):
+            return False
+        if gold.is_ahead and qualifiers & {"ago", "earlier"}:
             return False
         nouns = [word for word in (words if gold.before else self.after) if word not in qualifiers]
         return _within(wanted, words) or (gold.is_optional and _within(nouns, wanted))
@@ -68,7 +71,8 @@ def read_wording(statement: str, value: str) -> Wording:
     is_name = (before and not clause) or re.match(r"\. \w| [A-Z]\w+ [A-Z]", tail)  # "Apollo 11", "221 Baker Street"
     describing = after if lead.endswith(("is ", "are ", "was ")) else before + after  # "The profit is" only names it
     is_optional = not is_name and not any(map(_DIRECTION.fullmatch, describing))
-    return Wording(text.removesuffix(rest) + tail if is_phrase else value, label, before, after, is_optional)
+    phrase = text.removesuffix(rest) + tail if is_phrase else value
+    return Wording(phrase, label, before, after, is_optional, is_ahead=lead.casefold() == "in ")
 
 
 def _words(text: str) -> tuple[str, ...]:

@@ -323,3 +323,35 @@ def test_grade_reads_a_question_column(tmp_path, capsys):
     (file := tmp_path / "responses.jsonl").write_text("\n".join(map(json.dumps, rows)))
     grade(str(file))
     assert [json.loads(line)["is_correct"] for line in capsys.readouterr().out.splitlines()] == [False, True]
+
+
+def is_right(response, gold):
+    return MATH.grade([Problem(id="1", question="How many?", answer=gold)], [response])[0].is_correct
+
+
+@pytest.mark.parametrize("form", ["Answer: 5{}", "The answer is 5{}.", r"\boxed{{5}}{}", "Answer: **5**{}"])
+@pytest.mark.parametrize(
+    "denial",
+    [
+        *[" not", ", not", "... not!", " never", " isn't", " is not", " is not it", " isn't right", ", no"],
+        *[" (wrong)", " (incorrect)", " - wrong", " is false", " is impossible", " is too high", " doesn't work"],
+        *[" cannot be right", " can't be the answer"],
+    ],
+)
+def test_a_value_that_is_denied_afterwards_earns_nothing(form, denial):
+    assert not is_right(form.format(denial), "5")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [", not 6", " not counting Tom", " are not red", " did not", " wrong", " incorrect answers", ", since 6 is not"],
+)
+def test_a_denial_of_something_else_leaves_the_value_standing(words):
+    assert is_right(f"Answer: 5{words}", "5")
+
+
+def test_or_not_is_a_hedge_and_the_past_is_not_the_future():
+    assert not is_right("Answer: 5 or not", "5")
+    assert not is_right("Answer: 5 years ago", "in 5 years")
+    assert is_right("Answer: 5 years from now", "in 5 years")
+    assert is_right("Answer: 5 years ago", "5 years")
