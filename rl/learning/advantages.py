@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rl.learning.experience import Experience, Rollouts
-from rl.learning.tree_credit import draw_shares, step_advantages
+from rl.learning.tree_credit import draw_shares, token_advantages
 from rl.masked import AllReduce, masked_variance, no_reduce, whiten, without_rounding
 from rl.reward.token_rewards import prefix_numbers, token_steps
 from stepward.config import PPOConfig
@@ -141,17 +141,12 @@ def _step_credit(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -
     return advantages.where(is_response, 0), returns
 
 
-def tree_advantages(rollouts: Rollouts, config: PPOConfig) -> Tensor:
-    """For each node of the batch's forest. -> [N]."""
-    assert rollouts.batch.forest is not None
-    path_rewards = {name: part.sum(1) for name, part in rollouts.parts.items() if name != "prm"}
-    return step_advantages(rollouts.batch.forest, path_rewards, rollouts.components.weights, config.tree.baseline)
-
-
 def _siblings(rollouts: Rollouts, config: PPOConfig, all_reduce: AllReduce) -> tuple[Tensor, Tensor]:
     """They are not whitened: their scale says how rare a success was, and a tree has no returns."""
-    assert rollouts.batch.forest is not None
-    advantages = rollouts.batch.forest.on_tokens(tree_advantages(rollouts, config))
+    forest, weights = rollouts.batch.forest, rollouts.components.weights
+    assert forest is not None
+    path_rewards = {name: part.sum(1) for name, part in rollouts.parts.items() if name != "prm"}
+    advantages = forest.in_rows(token_advantages(forest, path_rewards, weights, config.tree.baseline))
     return advantages, torch.zeros_like(advantages)
 
 

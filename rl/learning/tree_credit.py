@@ -5,7 +5,7 @@ of the log of the chance that a step passes, so a rare success weighs as much as
 gradient would weigh it by its rarity. The ORM and the verifier are treated alike, by the paths that end below a step.
 
 A step is on-policy given its prefix, but the PRM chose that prefix. So nothing here sums rewards along a path.
-All tensors are [N], with one entry for each node of `Forest`. A root's parent is N.
+A tensor is [N], with one entry for each node of `Forest`, or [K], with one for each token. A root's parent is N.
 """
 
 from collections.abc import Mapping
@@ -18,29 +18,34 @@ from rl.rollouts.forest import Forest
 _SUCCESSES = ("orm", "checker")  # the terminal rewards that lie between 0 and their weight
 
 
-def step_advantages(
+def token_advantages(
     forest: Forest, path_rewards: Mapping[str, Tensor], weights: Mapping[str, float], baseline: float
 ) -> Tensor:
-    """`path_rewards` has each part of the reward but the PRM's, with a value for each of the forest's ends."""
-    parents, roots = forest.parents, forest.roots
+    """`path_rewards` has each part of the reward but the PRM's, with a value for each of the forest's ends. -> [K]."""
+    parents, roots, nodes = forest.parents, forest.roots, forest.token_nodes
 
     def below(values: Tensor) -> Tensor:
         at_ends = forest.draws.new_zeros(len(parents)).index_add(0, forest.end_numbers, values * forest.end_counts)
         return subtree_sums(at_ends, parents)
+
+    def by_token(successes: Tensor) -> Tensor:
+        """Most of a wrong response is sound, so its blame ends with the token at which it leaves the last right one."""
+        if forest.is_searched:
+            return against_siblings(successes, paths, parents, baseline)[nodes]
+        return against_siblings(successes[nodes], paths[nodes], forest.token_prefixes, baseline)
 
     passed, paths = forest.draws * forest.scores, below(forest.end_counts.new_ones(()))
     if forest.is_searched:
         credit = against_siblings(passed, forest.draws, parents, baseline) / sibling_sums(passed, parents).clamp(min=1)
     else:  # wrong steps are in the tree too, and a baseline below 1 would have them imitated
         credit = against_siblings(passed, forest.draws, parents, baseline=1) / paths[roots]
-    advantages = weights["prm"] * credit
+    advantages = weights["prm"] * credit[nodes]
     for name, rewards in path_rewards.items():
         if name not in _SUCCESSES:  # penalties and a user's function have no scale, and get the plain gradient
-            advantages += against_siblings(below(rewards), paths, parents, baseline=1) / paths[roots]
+            advantages += (against_siblings(below(rewards), paths, parents, baseline=1) / paths[roots])[nodes]
         elif weights[name]:
             successes = below(rewards / weights[name])
-            credit = against_siblings(successes, paths, parents, baseline) / successes[roots].clamp(min=1)
-            advantages += weights[name] * credit
+            advantages += weights[name] * (by_token(successes) / successes[roots[nodes]].clamp(min=1))
     return advantages
 
 

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from rewards.labellers.exact import ExactLabeller
-from rl.learning.advantages import tree_advantages
 from rl.learning.experience import Experience, Rollouts
 from rl.masked import AllReduce
 from rl.monitoring.credit_check import credit_metrics
@@ -76,7 +75,7 @@ class TrainingMonitor:
         if self.schedule.shows_samples(update) and distributed_state().is_main_process:
             row["samples"] = sample_rows(rollouts)
             if forest:
-                name, shown = "tree.json", shown_tree(forest, tree_advantages(rollouts, config))
+                name, shown = "tree.json", shown_tree(forest, forest.by_step(experience.advantages))
             else:
                 name, shown = "credit.json", token_credit(rollouts, experience, self.sampler.generator.decode)
             write_json(self.folder / name, shown | {"update": update + 1})

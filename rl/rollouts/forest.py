@@ -38,15 +38,28 @@ class Forest:
             self._chains += _chains(tree.root)
             self.rows_by_tree.append(range(first, len(self._chains)))
         self.rows = list(map(_row, self._chains))
+        steps = [node for chain in self._chains for node in chain]
+        self.token_nodes = torch.tensor([numbers[node] for node in steps for _ in _tokens(node)])  # [K], row after row
+        self.token_prefixes = torch.tensor(list(_prefix_numbers(steps)))  # [K]
 
     @property
     def generated_tokens(self) -> int:
-        return sum(node.draws * _length(node) for chain in self._chains for node in chain)
+        return sum(node.draws * len(_tokens(node)) for chain in self._chains for node in chain)
 
     def on_tokens(self, values: Tensor) -> Tensor:
         """Each step's value on all of its tokens. [N] -> [B, T]."""
-        rows = [[self.numbers[node] for node in chain for _ in range(_length(node))] for chain in self._chains]
-        return pad_sequence([values[row] for row in rows], batch_first=True)
+        return self.in_rows(values[self.token_nodes])
+
+    def in_rows(self, values: Tensor) -> Tensor:
+        """A value for each token. [K] -> [B, T]."""
+        return pad_sequence(list(values.split([row.cost for row in self.rows])), batch_first=True)
+
+    def by_step(self, values: Tensor) -> Tensor:
+        """Of the values on each step's tokens, the one that is furthest from 0. [B, T] -> [N]."""
+        flat = torch.cat([row_values[: row.cost] for row_values, row in zip(values, self.rows, strict=True)])
+        zeros = flat.new_zeros(len(self.parents))
+        low, high = (zeros.scatter_reduce(0, self.token_nodes, flat, extreme) for extreme in ("amin", "amax"))
+        return high.where(high >= -low, low)
 
 
 def _chains(root: Node) -> Iterator[list[Node]]:
@@ -72,5 +85,16 @@ def _start(node: Node) -> int:
     return response_of(node.parent).cost if node.parent and node.parent.sample else 0
 
 
-def _length(node: Node) -> int:
-    return response_of(node).cost - _start(node)
+def _tokens(node: Node) -> Sequence[int]:
+    return response_of(node).completion.tokens[_start(node) :]
+
+
+def _prefix_numbers(steps: Sequence[Node]) -> Iterator[int]:
+    """For each token of the steps, a number below their count that stands for all the tokens before it."""
+    numbers: dict[object, int] = {}
+    for node in steps:
+        prefix: object = node.parent
+        for token in _tokens(node):
+            number = numbers.setdefault(prefix, len(numbers))
+            yield number
+            prefix = number, token

@@ -14,7 +14,7 @@ from rewards.search.scored import ScoredSolution
 from rewards.search.siblings import draw_until_passed
 from rl import PPOConfig, Reward, RewardConfig
 from rl.learning.advantages import compute_advantages
-from rl.learning.tree_credit import step_advantages
+from rl.learning.tree_credit import token_advantages
 from rl.masked import no_reduce
 from rl.monitoring.alarms import triggered_alarms
 from rl.rollouts.forest import Forest
@@ -52,6 +52,7 @@ def grown(script, siblings=4, attempts=2, max_tokens=999, score=1):
 
 
 def by_path(forest, values):
+    values = forest.by_step(forest.in_rows(values))
     return {"/".join(node.steps): values[number].item() for node, number in forest.numbers.items() if node.parent}
 
 
@@ -70,18 +71,18 @@ def test_the_weights_of_a_small_tree():
     # The PRM gives a step draws * (passes / m - baseline / n). At the root m = 3 and n = 4, and after B they are 1
     # and 8. So the rare C earns nearly a whole 1, and nothing is learned where every draw passes or none does.
     from_prm = {"A": 2 * (1 / 3 - 1 / 4), "b": -1 / 4, "B": 1 / 3 - 1 / 4, "B/C": 1 - 1 / 8, "B/y": -7 / 8}
-    found = by_path(forest, step_advantages(forest, {}, WEIGHTS, baseline=1))
+    found = by_path(forest, token_advantages(forest, {}, WEIGHTS, baseline=1))
     assert found == pytest.approx(dict.fromkeys(found, 0) | from_prm)
 
     # Five paths end: one below A, and four below B, of which three are right. With a baseline of a half, a step
     # gets (its right paths - its paths * its parent's share of right paths / 2) / 3, times the weight of 2.
     from_verifier = {"A": -0.3, "B": 3 - 4 * 0.3, "B/C": 3 - 1.5, "B/C/Answer: 1": 3 - 9 / 8, "B/C/Answer: 2": -3 / 8}
     rewards = {"checker": torch.tensor([2.0, 0, 0])}
-    found = by_path(forest, step_advantages(forest, rewards, {"prm": 0, "checker": 2}, baseline=0.5))
+    found = by_path(forest, token_advantages(forest, rewards, {"prm": 0, "checker": 2}, baseline=0.5))
     assert found == pytest.approx(dict.fromkeys(found, 0) | {path: 2 * x / 3 for path, x in from_verifier.items()})
 
     # The dead end's penalty of 1 is a mean of -0.2 a path. A is 0.8 below that, and B's four paths 0.2 above each.
-    found = by_path(forest, step_advantages(forest, {"no_answer": torch.tensor([0.0, -1, 0])}, {"prm": 0}, 0.5))
+    found = by_path(forest, token_advantages(forest, {"no_answer": torch.tensor([0.0, -1, 0])}, {"prm": 0}, 0.5))
     assert found == pytest.approx(dict.fromkeys(found, 0) | {"A": -0.8 / 5, "B": 0.8 / 5})
 
 
@@ -92,7 +93,7 @@ def test_every_step_is_in_one_row_and_its_weight_lands_on_all_its_tokens():
         *((b"", b"A\nx\n"), (b"", b"b\n"), (b"", b"B\ny\n")),
         *((b"B\n", b"C\nAnswer: 1"), (b"B\nC\n", b"Answer: 2")),
     }
-    on_tokens = forest.on_tokens(step_advantages(forest, {}, WEIGHTS, baseline=1))
+    on_tokens = forest.in_rows(token_advantages(forest, {}, WEIGHTS, baseline=1))
     assert on_tokens[rows[b"", b"B\ny\n"]].tolist() == pytest.approx([1 / 12] * 2 + [-7 / 8] * 2 + [0] * 7)
     assert forest.generated_tokens == len("".join(SCRIPT))
 
@@ -109,7 +110,7 @@ def test_the_expected_gradient_is_that_of_the_log_of_the_chance_to_pass(baseline
     logprobs, surrogate = logits.log_softmax(0), 0
     for draw in itertools.product(range(3), repeat=n):
         forest = Forest([grown([steps[at] for at in draw], n, attempts=1)])
-        weights = by_path(forest, step_advantages(forest, {}, WEIGHTS, baseline))
+        weights = by_path(forest, token_advantages(forest, {}, WEIGHTS, baseline))
         chance = logprobs[list(draw)].sum().exp().detach()
         surrogate += chance * sum(weight * logprobs[steps.index(step)] for step, weight in weights.items())
     log_p = logprobs[:2].logsumexp(0)
@@ -220,32 +221,39 @@ def test_trees_teach_the_policy_to_pass_and_resume_exactly(tmp_path):
     assert any(node["advantage"] for node in json.loads((tmp_path / "tree.json").read_text())["nodes"])
 
 
-def test_without_a_prm_siblings_are_credited_by_the_right_answers_below_them(tmp_path):
-    trainer = tree_trainer(
-        tmp_path, NO_PRM, tree=TreeConfig(baseline=1), gradient_accumulation_steps=1, num_mini_batches=1
-    )
-    texts = ["a\nb\nAnswer: 1", "a\nc\nAnswer: 2", "d\nAnswer: 2", "d\nAnswer: 2"]
+def merged_advantages(folder, reward, texts, **tree):
+    """Each row's text and its tokens' advantages, in the tree of these four whole responses."""
+    trainer = tree_trainer(folder, reward, tree=TreeConfig(**tree), gradient_accumulation_steps=1, num_mini_batches=1)
     responses = [(*CHARACTERS.encode(text, add_special_tokens=False), CHARACTERS.eos_token_id) for text in texts]
     trainer.generator._complete = lambda *_: [Completion(tokens, (-1.0,) * len(tokens), True) for tokens in responses]
     experience = compute_advantages(trainer.score(trainer.roll_out(0), 0), trainer.config, no_reduce)
-    found = {
-        CHARACTERS.decode(episode.response[0]): advantages[: len(episode.response) : 2].tolist()
+    return {
+        CHARACTERS.decode(episode.response[:-1]): advantages[: len(episode.response)].tolist()
         for episode, advantages in zip(experience.episodes, experience.advantages, strict=True)
     }
+
+
+def test_without_a_prm_siblings_are_credited_by_the_right_answers_below_them(tmp_path):
+    texts = ["a\nb\nAnswer: 1", "a\nc\nAnswer: 2", "d\nAnswer: 2", "d\nAnswer: 2"]
+    found = {text[0]: row[:5:2] for text, row in merged_advantages(tmp_path, NO_PRM, texts, baseline=1).items()}
     # One of four is right: "a" holds it with two samples, and then "b" with one of those two.
-    assert found == {"a": [0.5, -0.5, 0, 0], "b": [0.5, 0, 0], "d": [-0.5, 0, 0]}
+    assert found == {"a": [0.5, -0.5, 0], "b": [0.5, 0, 0], "d": [-0.5, 0, 0]}
+
+
+def test_a_wrong_response_is_blamed_only_until_it_leaves_the_last_right_one(tmp_path):
+    reward = Reward(replace(NO_PRM.config, no_answer_penalty=0))
+    found = merged_advantages(tmp_path, reward, ["#### 1", "#### 25", "#7 or", "#7 or"], baseline=0.5)
+    # The right share is 1/4 for two tokens, after which "#7" is alone. It is then 1/2, until "1" and "2" part.
+    assert found == {
+        "#### 1": [1 - 1 / 8] * 2 + [1 - 1 / 4] * 4 + [1 - 1 / 2],
+        "#### 25": [-1 / 8] * 2 + [-1 / 4] * 4 + [0, 0],
+        "#7 or": [-2 / 8] * 2 + [0] * 4,
+    }
 
 
 def test_with_no_attempts_nothing_is_rejected_and_the_prm_only_compares_siblings(tmp_path):
-    trainer = tree_trainer(tmp_path, tree=TreeConfig(attempts=0), gradient_accumulation_steps=1, num_mini_batches=1)
     texts = ["1\n2\nAnswer: 1", "1\nc\nAnswer: 1", "d\nAnswer: 1", "d\nAnswer: 1"]
-    responses = [(*CHARACTERS.encode(text, add_special_tokens=False), CHARACTERS.eos_token_id) for text in texts]
-    trainer.generator._complete = lambda *_: [Completion(tokens, (-1.0,) * len(tokens), True) for tokens in responses]
-    experience = compute_advantages(trainer.score(trainer.roll_out(0), 0), trainer.config, no_reduce)
-    found = {
-        CHARACTERS.decode(episode.response[0]): advantages[:4:2].tolist()
-        for episode, advantages in zip(experience.episodes, experience.advantages, strict=True)
-    }
+    found = {text[0]: row[:4:2] for text, row in merged_advantages(tmp_path, None, texts, attempts=0).items()}
     # A digit scores 0.9 and a letter 0.1, which is 0.4 from their mean, for each draw out of four.
     expected = {"1": [0.2, -0.1], "2": [0.1, 0], "d": [-0.2, 0]}
     assert found == {first: pytest.approx(values, abs=1e-6) for first, values in expected.items()}
