@@ -23,7 +23,13 @@ from stepward.config.loading import find_config, flag_names, load_config
 from stepward.config.quick import cut_down, quick_folder
 from stepward.config.selection import Strategy
 from stepward.errors import InputError, MachineError
-from stepward.runtime.process import exit_process, is_only_process, search_working_folder_last, start_logging
+from stepward.runtime.process import (
+    exit_process,
+    is_only_process,
+    process_count,
+    search_working_folder_last,
+    start_logging,
+)
 from stepward.runtime.signals import Stopped
 from stepward.runtime.stdout import stdout_reserved_for_results
 from stepward.stages import all_stages
@@ -220,7 +226,7 @@ def _dispatch(words: list[str]) -> None:
             if not named and (folder / "stages").is_dir() and not (folder / "config.yaml").is_file():
                 raise InputError(f"{folder / 'config.yaml'} is missing. Restore it, or name the config with --config.")
             config = load_config(path, rest, folder)
-            options["config"] = cut_down(config, keep=flag_names(rest)) if is_quick else config
+            options["config"] = cut_down(config, flag_names(rest), process_count()) if is_quick else config
     pkgutil.resolve_name(command.function)(**options, **({"stage": name} if name in _STAGES else {}))
 
 

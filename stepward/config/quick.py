@@ -34,7 +34,7 @@ def quick_folder(name: str) -> Path:
     return Path("runs") / f"{name.removesuffix('-quick')}-quick"
 
 
-def cut_down(config: Config, keep: Collection[str] = ()) -> Config:
+def cut_down(config: Config, keep: Collection[str] = (), processes: int = 1) -> Config:
     """No limit is raised, and the settings that `keep` names stay as they are."""
 
     def changed(config: Config, settings: dict[str, Any]) -> Config:
@@ -51,6 +51,7 @@ def cut_down(config: Config, keep: Collection[str] = ()) -> Config:
         "ppo.gradient_accumulation_steps": math.lcm(batch, ppo.num_generations, minibatches) // batch,
     }
     config = changed(config, lowered | _RESET | smallest_update)
-    config = changed(config, {"ppo.total_episodes": min(ppo.total_episodes, _UPDATES * config.ppo.local_batch_size(1))})
+    episodes = _UPDATES * processes * config.ppo.local_batch_size(processes)
+    config = changed(config, {"ppo.total_episodes": min(ppo.total_episodes, episodes)})
     check_config(config)
     return config

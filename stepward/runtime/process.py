@@ -21,8 +21,12 @@ def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
 def is_only_process() -> bool:
-    return os.environ.get("WORLD_SIZE", "1") == "1"
+    return process_count() == 1
 
 
 def search_working_folder_last() -> None:

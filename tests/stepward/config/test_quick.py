@@ -29,3 +29,12 @@ def test_the_flag_spares_the_real_run_and_yields_to_dotted_flags(tmp_path, monke
     main(["run", "--config", "small", "--quick", "--data.test_limit", "50"])
     ((config, folder),) = calls
     assert (folder.as_posix(), config.data.test_limit, config.data.validation_limit) == ("runs/small-quick", 50, 16)
+
+
+def test_a_launch_of_several_processes_gets_two_updates_too(tmp_path, monkeypatch):
+    configs = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    monkeypatch.setattr("stepward.cli.run.run", lambda config, folder, **_: configs.append(config))
+    main(["run", "--config", "small", "--quick"])
+    assert [config.ppo.total_episodes for config in configs] == [2 * 4 * 16]
