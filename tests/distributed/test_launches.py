@@ -53,6 +53,7 @@ def test_all_stages_run_under_zero3_from_an_empty_folder(base, tmp_path):
     assert (summary(folder)["ppo"]["world_size"], summary(folder)["ppo"]["zero_stage"]) == (2, 3)
     problems = [row["problem_id"] for row in lines(base / "solutions.jsonl")]
     assert [row["problem_id"] for row in lines(folder / "solutions.jsonl")] == problems
+    launch_two("-m", "stepward", "run", "--run_dir", folder, launch="zero3", cwd=tmp_path)
     assert len(lines(folder / "selection.jsonl")) == 5 * 2
     assert len(list(folder.glob("ppo/wandb/offline-run-*"))) == 1
 
