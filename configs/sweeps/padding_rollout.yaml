@@ -1,4 +1,5 @@
-# padding.yaml with the labels of tiny_rollout.
+# Does a shaping get hacked where the generator can pad its solution? The labels are those of tiny_rollout.
+# A run ends once an alarm shows the harm.
 config: tiny_padded
 settings:
   label.wrong_operation: 0  # as in the runs of docs/results.md
