@@ -53,7 +53,7 @@ gpu-check:
 # Text needs none of torch's packages for other media, and PyPI's do not import beside a torch for CPUs.
 .venv-vllm/installed: .venv/installed
 	$(PYTHON) -m venv .venv-vllm
-	$(BIN)/python -c 'import site; print(*site.getsitepackages(), sep="\n")' \
+	$(BIN)/python -c 'import os, site; print(os.getcwd(), *site.getsitepackages(), sep="\n")' \
 		> "$$(.venv-vllm/bin/python -c 'import site; print(site.getsitepackages()[0])')/borrowed.pth"
 	$(BIN)/python -m pip list --format freeze | grep -E '^(torch|transformers)==' | sed 's/+.*//' > .venv-vllm/constraints.txt
 	.venv-vllm/bin/python -m pip install --quiet --no-deps '$(VLLM)' >&2

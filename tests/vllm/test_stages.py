@@ -108,7 +108,7 @@ def test_two_processes_under_zero3_send_their_weights_and_resume(whole_run, tmp_
     jobs = [{"arguments": ["generate", *flags]}, {"arguments": ["ppo", *flags], "stop_at": 2}]
     (tmp_path / "jobs.json").write_text(json.dumps([*jobs, {"arguments": ["ppo", *flags]}]))
     launch = ["-m", "accelerate.commands.accelerate_cli", *launcher("zero3"), ROOT / "tests/distributed/driver.py"]
-    done = call(sys.executable, *launch, "jobs.json", cwd=tmp_path, PYTHONPATH=str(ROOT))
+    done = call(sys.executable, *launch, "jobs.json", cwd=tmp_path)
 
     result, curves = summary(tmp_path / "run")["ppo"], lines(tmp_path / "run/ppo/metrics.jsonl")
     assert "resuming from" in done.stderr and len(lines(tmp_path / "run/solutions.jsonl")) == 10
