@@ -29,7 +29,7 @@ def token_advantages(
         return subtree_sums(at_ends, parents)
 
     def by_token(successes: Tensor) -> Tensor:
-        """Most of a wrong response is sound, so its blame ends with the token at which it leaves the last right one."""
+        """Most of a wrong response is sound, so it is blamed only up to where it differs from every right one."""
         if forest.is_searched:
             return against_siblings(successes, paths, parents, baseline)[nodes]
         return against_siblings(successes[nodes], paths[nodes], forest.token_prefixes, baseline)

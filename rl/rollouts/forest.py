@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -38,13 +39,17 @@ class Forest:
             self._chains += _chains(tree.root)
             self.rows_by_tree.append(range(first, len(self._chains)))
         self.rows = list(map(_row, self._chains))
-        steps = [node for chain in self._chains for node in chain]
-        self.token_nodes = torch.tensor([numbers[node] for node in steps for _ in _tokens(node)])  # [K], row after row
-        self.token_prefixes = torch.tensor(list(_prefix_numbers(steps)))  # [K]
+        self._steps = [node for chain in self._chains for node in chain]  # row after row
+        self.token_nodes = torch.tensor([numbers[node] for node in self._steps for _ in _tokens(node)])  # [K]
+
+    @cached_property
+    def token_prefixes(self) -> Tensor:
+        """For each token, a number below K that it shares with those after the same prefix. -> [K]."""
+        return torch.tensor(list(_prefix_numbers(self._steps)))
 
     @property
     def generated_tokens(self) -> int:
-        return sum(node.draws * len(_tokens(node)) for chain in self._chains for node in chain)
+        return sum(node.draws * len(_tokens(node)) for node in self._steps)
 
     def on_tokens(self, values: Tensor) -> Tensor:
         """Each step's value on all of its tokens. [N] -> [B, T]."""
@@ -90,7 +95,6 @@ def _tokens(node: Node) -> Sequence[int]:
 
 
 def _prefix_numbers(steps: Sequence[Node]) -> Iterator[int]:
-    """For each token of the steps, a number below their count that stands for all the tokens before it."""
     numbers: dict[object, int] = {}
     for node in steps:
         prefix: object = node.parent

@@ -18,6 +18,7 @@ def progress_bar(desc: str | None, total: int, unit: str, initial: int = 0) -> "
         disable=desc is None or not is_first_process(),
         mininterval=0.2 if sys.stderr.isatty() else 30,
         maxinterval=30,
-        smoothing=0,  # a moving average forgets the time before an update by 0, which in PPO is all of its sampling
+        # tqdm's moving average drops the time before a call of `update(0)`. In PPO that is all of the sampling.
+        smoothing=0,
         dynamic_ncols=True,
     )

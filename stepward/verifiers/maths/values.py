@@ -130,8 +130,8 @@ def _reconcile(options: list[str]) -> str | None:
 
 def _value(text: str) -> str:
     claim = _REASON.split(text)[0]
-    is_whole = claim and not claim.endswith(" is") and not IS_WRONG.match(text, len(claim))
-    if is_whole and (has_number(claim) or not WORD.search(claim, 4)):
+    stands_alone = claim and not claim.endswith(" is") and not IS_WRONG.match(text, len(claim))
+    if stands_alone and (has_number(claim) or not WORD.search(claim, 4)):
         text = claim
     if verdict := re.match(r"(?i)(yes|no|true|false)(?:[,!](?! (?:yes|no|true|false)\W*$)|$)", text):
         return verdict[1]

@@ -35,7 +35,7 @@ class Wording:
     before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     is_optional: bool = True  # whether the value says as much without the words
-    is_ahead: bool = False  # "in 5 years", which is not "5 years ago"
+    is_future: bool = False  # "in 5 years", which is not "5 years ago"
 
     def gives(self, gold: "Wording") -> bool:
         """Whether it has all the words of the gold answer, or leaves out optional ones and has no others."""
@@ -43,7 +43,7 @@ class Wording:
         qualifiers, wanted_qualifiers = (set(filter(_QUALIFIER.fullmatch, w)) for w in (words, wanted))
         if not same_unit(self.label, gold.label) or (wanted_qualifiers and qualifiers - wanted_qualifiers):
             return False
-        if gold.is_ahead and qualifiers & {"ago", "earlier"}:
+        if gold.is_future and qualifiers & {"ago", "earlier"}:
             return False
         nouns = [word for word in (words if gold.before else self.after) if word not in qualifiers]
         return _within(wanted, words) or (gold.is_optional and _within(nouns, wanted))
@@ -72,7 +72,7 @@ def read_wording(statement: str, value: str) -> Wording:
     describing = after if lead.endswith(("is ", "are ", "was ")) else before + after  # "The profit is" only names it
     is_optional = not is_name and not any(map(_DIRECTION.fullmatch, describing))
     phrase = text.removesuffix(rest) + tail if is_phrase else value
-    return Wording(phrase, label, before, after, is_optional, is_ahead=lead.casefold() == "in ")
+    return Wording(phrase, label, before, after, is_optional, is_future=lead.casefold() == "in ")
 
 
 def _words(text: str) -> tuple[str, ...]:
