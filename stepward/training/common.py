@@ -89,11 +89,16 @@ class _Progress(TrainerCallback):
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self._step.close()
-        self.bar.update(state.global_step // self.steps - self.bar.n)
+        if not control.should_log:  # or else the bar waits for this step's figures
+            self._advance(state)
 
     def on_log(self, args: Any, state: TrainerState, control: TrainerControl, **more: Any) -> None:
         if shown := {name: f"{more['logs'][name]:.3f}" for name in self.shown if name in more["logs"]}:
             self.bar.set_postfix(shown, refresh=False)
+            self._advance(state)
 
     def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self.bar.close()
+
+    def _advance(self, state: TrainerState) -> None:
+        self.bar.update(state.global_step // self.steps - self.bar.n)
