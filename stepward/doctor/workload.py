@@ -101,8 +101,13 @@ class Workload:
 
     @property
     def solutions(self) -> int:
-        """Those that are labelled, without synthetic negatives."""
+        """Those that are sampled or read."""
         return len(self.file_solutions) or self.solved_problems * self.run.config.generate.num_samples
+
+    @property
+    def labelled(self) -> int:
+        """Those and the solutions that `label.siblings` finds, without synthetic negatives."""
+        return self.solutions + self.solved_problems * (self.run.config.label.siblings > 0)
 
     @property
     def negatives(self) -> float:

@@ -14,3 +14,12 @@ def test_ppos_trial_accumulates_gradients_if_the_real_stage_does(accumulated, pa
     config = load_config("tiny", flags.split())
     tried = with_settings(config, dict(TRIALS["ppo"](Workload(Run(config, tmp_path))).settings)).ppo
     assert tried.local_batch_size(1) // tried.num_mini_batches == passes
+
+
+def test_the_solutions_that_sibling_labels_add_are_counted_after_generate(tmp_path):
+    def rows(stage, siblings):
+        flags = f"--data.chains.count 200 --generate.num_problems 50 --label.siblings {siblings}"
+        return TRIALS[stage](Workload(Run(load_config("tiny", flags.split()), tmp_path))).rows
+
+    assert rows("generate", 4) == rows("generate", 0) == 100
+    assert rows("label", 4) == pytest.approx(1.5 * rows("label", 0))
