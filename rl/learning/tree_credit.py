@@ -11,7 +11,6 @@ A tensor is [N], with one entry for each node of `Forest`, or [K], with one for 
 from collections.abc import Mapping
 
 from torch import Tensor
-from torch.nn.functional import pad
 
 from rl.masked import without_rounding
 from rl.rollouts.forest import Forest
@@ -35,12 +34,11 @@ def token_advantages(
             return against_siblings(successes, paths, parents, baseline)[nodes]
         return against_siblings(successes[nodes], paths[nodes], forest.token_prefixes, baseline)
 
-    paths = below(forest.end_counts.new_ones(()))
+    passed, paths = forest.draws * forest.scores, below(forest.end_counts.new_ones(()))
     if forest.is_searched:
-        passed = forest.draws * forest.scores
         credit = against_siblings(passed, forest.draws, parents, baseline) / sibling_sums(passed, parents).clamp(min=1)
     else:  # wrong steps are in the tree too, and a baseline below 1 would have them imitated
-        credit = against_siblings_or_parent(forest.scores, forest.draws, parents) / paths[roots]
+        credit = against_siblings(passed, forest.draws, parents, baseline=1) / paths[roots]
     advantages = weights["prm"] * credit[nodes]
     for name, rewards in path_rewards.items():
         if name not in _SUCCESSES:  # penalties and a user's function have no scale, and get the plain gradient
@@ -61,12 +59,6 @@ def against_siblings(totals: Tensor, counts: Tensor, parents: Tensor, baseline: 
     """What a node's `counts` samples earned in all, less `baseline` times what as many earn among all its siblings."""
     means = sibling_sums(totals, parents) / sibling_sums(counts, parents).clamp(min=1)
     return without_rounding(totals - baseline * counts * means, totals)
-
-
-def against_siblings_or_parent(scores: Tensor, draws: Tensor, parents: Tensor) -> Tensor:
-    """Whole responses soon part, so most of their steps are drawn alone. The step before is then the baseline."""
-    progress = scores - pad(scores, (0, 1))[parents]
-    return progress.where(sibling_sums(draws, parents) == 1, against_siblings(draws * scores, draws, parents, 1))
 
 
 def sibling_sums(values: Tensor, parents: Tensor) -> Tensor:

@@ -251,12 +251,11 @@ def test_a_wrong_response_is_blamed_only_until_it_leaves_the_last_right_one(tmp_
     }
 
 
-def test_with_no_attempts_the_prm_compares_siblings_and_a_lone_step_with_the_one_before(tmp_path):
-    texts = ["1\n2\nAnswer: 1", "1\nc\n3\nAnswer: 1", "d\n4\nAnswer: 1", "d\n4\nAnswer: 1"]
-    found = {text[0]: row[:6:2] for text, row in merged_advantages(tmp_path, None, texts, attempts=0).items()}
-    # A digit scores 0.9 and a letter 0.1, which is 0.4 from their mean, for each draw out of four. The "3" and the
-    # answer after "2" are drawn alone, and are 0.8 from the step before. "4" is drawn twice, so it has a sibling.
-    expected = {"1": [0.2, -0.1, 0.2], "2": [0.1, -0.2, -0.2], "d": [-0.2, 0, 0]}
+def test_with_no_attempts_nothing_is_rejected_and_the_prm_only_compares_siblings(tmp_path):
+    texts = ["1\n2\nAnswer: 1", "1\nc\nAnswer: 1", "d\nAnswer: 1", "d\nAnswer: 1"]
+    found = {text[0]: row[:4:2] for text, row in merged_advantages(tmp_path, None, texts, attempts=0).items()}
+    # A digit scores 0.9 and a letter 0.1, which is 0.4 from their mean, for each draw out of four.
+    expected = {"1": [0.2, -0.1], "2": [0.1, 0], "d": [-0.2, 0]}
     assert found == {first: pytest.approx(values, abs=1e-6) for first, values in expected.items()}
 
 
