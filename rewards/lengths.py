@@ -40,6 +40,13 @@ def check_lengths(run: Run, kinds: Iterable[str], key: str, response_length: int
             logger.warning(message, lengths, question_length, advice)
 
 
+def which_fit(scorer: Any, solutions: Sequence[Solution]) -> list[bool]:
+    """A program, or a user's own scorer, has no limit."""
+    if not isinstance(scorer, PRM | ORM):
+        return [True] * len(solutions)
+    return list(map(scorer.fits, scorer.passes([s.question for s in solutions], [s.steps for s in solutions])))
+
+
 def score_what_fits(
     scorer: Any, solutions: Sequence[Solution], desc: str | None = None
 ) -> tuple[list[Any], list[bool]]:
@@ -47,7 +54,7 @@ def score_what_fits(
     questions, steps = [s.question for s in solutions], [s.steps for s in solutions]
     if not isinstance(scorer, PRM | ORM):
         return scorer.score(questions, steps), [False] * len(solutions)
-    fits = [scorer.fits(passes) for passes in scorer.passes(questions, steps)]
+    fits = which_fit(scorer, solutions)
     if not all(fits):
         _warn(scorer, [solution for solution, fit in zip(solutions, fits, strict=True) if not fit], len(solutions))
     texts = list(compress(questions, fits)), list(compress(steps, fits))

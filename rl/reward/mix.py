@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from rewards.lengths import score_what_fits
+from rewards.lengths import score_what_fits, which_fit
 from rewards.scorers import OutcomeScorer, StepScorer
 from rl.masked import AllReduce, masked_variance, no_reduce
 from rl.reward.shaping import SHAPINGS, StepScores
@@ -113,7 +113,10 @@ class Reward:
         """The scores, which are steps, and which solutions are too long and so score 0. -> [B, S] twice, [B]."""
         rows, too_long = [[0.0] * len(solution.steps) for solution in solutions], [False] * len(solutions)
         if self.prm is not None and self.config.prm_weight:
-            rows, too_long = (list(map(list, known)), too_long) if known else score_what_fits(self.prm, solutions)
+            if known:
+                rows, too_long = list(map(list, known)), [not fit for fit in which_fit(self.prm, solutions)]
+            else:
+                rows, too_long = score_what_fits(self.prm, solutions)
         return *_by_step(rows, solutions, "The PRM"), torch.tensor(too_long)
 
     def _shaped(self, steps: StepScores, too_long: Tensor) -> Tensor:

@@ -46,6 +46,11 @@ def test_a_response_never_earns_more_for_being_too_long_and_leaves_the_others_as
     assert "the-long-one" in warnings.text
 
 
+def test_a_response_that_a_search_has_scored_still_counts_as_too_long():
+    reward = Reward(RewardConfig(orm_weight=0), reward_model(PRM, 40))
+    assert reward([SHORT[0], LONG], step_scores=[[0.5] * 2, [0] * 5]).too_long.tolist() == [False, True]
+
+
 def test_ppo_counts_such_responses_and_goes_on_to_its_examples(tmp_path):
     prm = reward_model(PRM, 18)
     trainer = trainer_for(tmp_path, reward=Reward(RAW, prm), total_episodes=8, response_length=16)
