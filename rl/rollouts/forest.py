@@ -95,10 +95,13 @@ def _tokens(node: Node) -> Sequence[int]:
 
 
 def _prefix_numbers(steps: Sequence[Node]) -> Iterator[int]:
+    """A prefix runs across steps, since the same tokens may end one response's step and not another's."""
     numbers: dict[object, int] = {}
+    prefix_after: dict[Node | None, object] = {}
     for node in steps:
-        prefix: object = node.parent
+        prefix = prefix_after.get(node.parent, node.parent)
         for token in _tokens(node):
             number = numbers.setdefault(prefix, len(numbers))
             yield number
             prefix = number, token
+        prefix_after[node] = prefix

@@ -208,6 +208,15 @@ def test_leaving_out_the_tokens_that_earn_nothing_changes_no_gradient(tmp_path, 
     assert_close(found, expected, atol=1e-5, rtol=1e-4)
 
 
+def test_merged_trees_resume_exactly(tmp_path):
+    def train(**options):
+        tree_trainer(tmp_path, tree=TreeConfig(attempts=0), total_episodes=64, save_steps=2, lora=True).train(**options)
+        return curves(tmp_path)
+
+    rows = train()
+    assert rows[-1]["policy/loss"] and train(resume_from_checkpoint=str(tmp_path / "checkpoint-8")) == rows
+
+
 def test_trees_teach_the_policy_to_pass_and_resume_exactly(tmp_path):
     def train(**options):
         tree_trainer(tmp_path, total_episodes=160, save_steps=8, learning_rate=0.03, kl_coef=0.01, lora=True).train(
@@ -249,6 +258,12 @@ def test_a_wrong_response_is_blamed_only_until_it_leaves_the_last_right_one(tmp_
         "#### 25": [-1 / 8] * 2 + [-1 / 4] * 4 + [0, 0],
         "#7 or": [-2 / 8] * 2 + [0] * 4,
     }
+
+
+def test_a_response_that_stops_after_a_line_is_compared_with_one_that_goes_on(tmp_path):
+    found = merged_advantages(tmp_path, NO_PRM, ["#### 2\n"] * 2 + ["#### 2\n#### 1"] * 2, baseline=1)
+    # The credits of the seven shared tokens cancel. The eighth is the stop token in one row, and "#" in the other.
+    assert found == {"#### 2\n": [-0.5] * 8, "#### 2\n#### 1": [0.5] * 8 + [0] * 6}
 
 
 def test_with_no_attempts_nothing_is_rejected_and_the_prm_only_compares_siblings(tmp_path):
