@@ -71,6 +71,7 @@ CASES = {
     "ppo-group": Case("ppo", "--ppo.advantages group"),
     "ppo-grpo": Case("ppo", "--ppo.advantages grpo --ppo.scale_rewards batch --ppo.loss_type grpo"),
     "ppo-tree": Case("ppo", "--ppo.rollouts tree --reward.clip_threshold 0"),  # its PRM passes no step
+    "ppo-merged": Case("ppo", "--ppo.rollouts tree --ppo.tree.attempts 0"),
     "ppo-teacher": Case("ppo", "--reward.teacher_weight 5 --teacher.model_name_or_path {base}/../warm/warmup"),
     "prm": Case("train-prm", "--prm.gradient_accumulation_steps 2"),
     "prm-lora": Case("train-prm", "--prm.use_peft true --prm.gradient_checkpointing true"),

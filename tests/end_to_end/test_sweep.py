@@ -230,6 +230,15 @@ def test_a_trial_of_wandbs_agent_shares_the_stages_and_logs_the_metric(moved, st
     assert last[file["metric"]["name"]] == max(updates[at]["validation/accuracy"] for at in (0, -1))
 
 
+def test_a_cell_may_grow_trees_under_a_program_and_needs_no_labels(swept, tmp_path, monkeypatch):
+    cell = {"name": "trees", "prm.trained": "exact", "reward.orm_weight": 0, "ppo.rollouts": "tree"}
+    (tmp_path / "trees.yaml").write_text(yaml.safe_dump({"config": str(swept.home / "quick.yaml"), "cells": [cell]}))
+    monkeypatch.chdir(tmp_path)
+    assert sweep("trees.yaml", "--seeds", "0").status == 0
+    (stage,) = tmp_path.glob("out/store/*/ppo/metrics.jsonl")
+    assert len(entries(tmp_path / "out")) == 1 and lines(stage)[0]["tree/first_draw_passes"] > 0
+
+
 def test_help_needs_no_torch(tmp_path):
     done = call("stepward", "sweep", "--help", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
     assert "--workers" in done.stdout
