@@ -236,7 +236,8 @@ def test_a_cell_may_grow_trees_under_a_program_and_needs_no_labels(swept, tmp_pa
     monkeypatch.chdir(tmp_path)
     assert sweep("trees.yaml", "--seeds", "0").status == 0
     (stage,) = tmp_path.glob("out/store/*/ppo/metrics.jsonl")
-    assert len(entries(tmp_path / "out")) == 1 and lines(stage)[0]["tree/first_draw_passes"] > 0
+    assert {path.stem for path in entries(tmp_path / "out")} == {"verdict", "ppo"}
+    assert lines(stage)[0]["tree/first_draw_passes"] > 0
 
 
 def test_help_needs_no_torch(tmp_path):
