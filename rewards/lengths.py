@@ -41,7 +41,7 @@ def check_lengths(run: Run, kinds: Iterable[str], key: str, response_length: int
 
 
 def which_fit(scorer: Any, solutions: Sequence[Solution]) -> list[bool]:
-    """A program, or a user's own scorer, has no limit."""
+    """Whether each solution is short enough for the scorer. A program, or a user's own scorer, has no limit."""
     if not isinstance(scorer, PRM | ORM):
         return [True] * len(solutions)
     return list(map(scorer.fits, scorer.passes([s.question for s in solutions], [s.steps for s in solutions])))

@@ -102,7 +102,7 @@ def _generate(load: Workload) -> Trial:
 
 
 def _label(load: Workload) -> Trial:
-    config, rows = load.run.config, load.labelled * (1 + load.negatives)
+    config, rows = load.run.config, load.labelled_solutions * (1 + load.negatives)
     if load.file_solutions:
         return Trial((), {}, [], rows=rows)
     # A served teacher may cost money, so two solutions are labelled, with as many rollouts as fill a batch.
@@ -127,7 +127,7 @@ def _label(load: Workload) -> Trial:
 def _reward_model(kind: str, load: Workload) -> Trial:
     config, settings = load.run.config, getattr(load.run.config, kind)
     small, batch = _few_steps(load, kind)
-    each = load.labelled / load.solved_problems
+    each = load.labelled_solutions / load.solved_problems
     labels = _labels(load, 2 * batch + 2 * _VALIDATION_PROBLEMS, ceil(each) if settings.batch_by_problem else 2)
     small |= {"data.holdout": 1e-6, f"{kind}.eval_steps": _TRAINING_STEPS - 1}
     if settings.validation_share:
@@ -148,7 +148,7 @@ def _evaluate(load: Workload) -> Trial:
     config, length = load.run.config, load.labelled_length
     labels = _labels(load, 2 * ceil(tokens_per_pass() * load.processes / (load.question_length + length) / 2), 2, "+")
     # A synthetic negative, and each of the PRM's three probes, ends at half of a solution on average.
-    held_out = load.labelled * config.data.holdout
+    held_out = load.labelled_solutions * config.data.holdout
     calls = []
     for kind in config.networks(config.evaluate.models):
         for real in [held_out, *(len(read_labels(name)) for name in config.evaluate.files)]:

@@ -101,12 +101,12 @@ class Workload:
 
     @property
     def solutions(self) -> int:
-        """Those that are sampled or read."""
+        """The number of solutions that `generate` samples, or that `label.file` holds."""
         return len(self.file_solutions) or self.solved_problems * self.run.config.generate.num_samples
 
     @property
-    def labelled(self) -> int:
-        """Those and the solutions that `label.siblings` finds, without synthetic negatives."""
+    def labelled_solutions(self) -> int:
+        """With `label.siblings`, a search adds one solution to each problem. Synthetic negatives are not counted."""
         return self.solutions + self.solved_problems * (self.run.config.label.siblings > 0)
 
     @property

@@ -89,7 +89,7 @@ class _Progress(TrainerCallback):
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         self._step.close()
-        if not control.should_log:  # or else the bar waits for this step's figures
+        if not control.should_log:  # a logged step advances in `on_log`, so that it is drawn with its own metrics
             self._advance(state)
 
     def on_log(self, args: Any, state: TrainerState, control: TrainerControl, **more: Any) -> None:

@@ -235,9 +235,9 @@ def test_a_cell_may_grow_trees_under_a_program_and_needs_no_labels(swept, tmp_pa
     (tmp_path / "trees.yaml").write_text(yaml.safe_dump({"config": str(swept.home / "quick.yaml"), "cells": [cell]}))
     monkeypatch.chdir(tmp_path)
     assert sweep("trees.yaml", "--seeds", "0").status == 0
-    (stage,) = tmp_path.glob("out/store/*/ppo/metrics.jsonl")
+    (metrics,) = tmp_path.glob("out/store/*/ppo/metrics.jsonl")
     assert {path.stem for path in entries(tmp_path / "out")} == {"verdict", "ppo"}
-    assert lines(stage)[0]["tree/first_draw_passes"] > 0
+    assert lines(metrics)[0]["tree/first_draw_passes"] > 0
 
 
 def test_help_needs_no_torch(tmp_path):
