@@ -111,6 +111,7 @@ def ppo(run: Run) -> dict[str, Any]:
             "updates": updates,
             "stopped_early": updates < trainer.schedule.updates,
             "best_update": best_update,
+            "best_metric": trainer.best_metric,
             "world_size": trainer.args.world_size,
             "zero_stage": trainer.zero_stage,
             "held_share": trainer.held_share,

@@ -38,7 +38,7 @@ from rl.monitoring.alarms import Alarm, new_alarms
 from rl.monitoring.logs import MetricsLogger, log_alarm
 from rl.monitoring.monitor import TrainingMonitor
 from rl.monitoring.timing import UpdateClock, is_timing
-from rl.monitoring.validation import is_worse_than_start, validation_metrics
+from rl.monitoring.validation import best_metric, is_at_least_as_good, start_row, validation_metrics
 from rl.reward.distillation import load_teacher, log_ratios, require_fitting_teacher
 from rl.reward.kl_control import next_kl_coef
 from rl.reward.mix import Reward
@@ -171,6 +171,11 @@ class PPOTrainer(ResumableTrainer):
         """The alarms so far, each at the update that first raised it."""
         return [Alarm(**raised) for row in self.updates for raised in row.get("alarms", ())]
 
+    @property
+    def best_metric(self) -> str:
+        """The metric that chooses the best checkpoint."""
+        return best_metric(self.eval_dataset, next(iter(self.updates), {}))
+
     def ppo_update(self, model: nn.Module, update: int) -> Iterator[Tensor]:
         """Sample, score, estimate advantages, learn and measure. `Trainer` takes an optimiser step for each `yield`."""
         with self._stoppable():
@@ -276,7 +281,8 @@ class PPOTrainer(ResumableTrainer):
     def load_best(self) -> int:
         """Go back to the policy that did best on `eval_dataset`, and return its update. That of the start is 0."""
         step, per_update = self.state.best_global_step or self.state.global_step, self.schedule.steps_per_update
-        if self.updates and is_worse_than_start(self.updates[step // per_update - 1], self.updates[0]):
+        rows = self.updates
+        if rows and not is_at_least_as_good(self._row_at(step), start_row(rows[0]), self.best_metric):
             with self.gathered_parameters(modify=True), self._reference.in_use():
                 start = self._start_weights if self.reference is None else self.reference.state_dict()
                 self.model.policy.load_state_dict(start, strict=False)
@@ -357,9 +363,13 @@ class PPOTrainer(ResumableTrainer):
 
     def _validate_checkpoint(self) -> dict[str, float]:
         metrics, state = self.monitor.validate(), self.state
-        if metrics and metrics["validation/accuracy"] >= (state.best_metric or 0):  # a tie goes to the later one
-            state.best_metric, state.best_global_step = metrics["validation/accuracy"], state.global_step
+        best = self._row_at(state.best_global_step) if state.best_global_step else {}
+        if metrics and is_at_least_as_good(metrics, best, self.best_metric):  # a tie goes to the later one
+            state.best_global_step = state.global_step
         return metrics
+
+    def _row_at(self, step: int) -> dict[str, Any]:
+        return self.updates[step // self.schedule.steps_per_update - 1]
 
     def _place_models(self) -> None:
         plugin, sharded = self.accelerator.state.deepspeed_plugin, self.zero_stage == 3

@@ -28,6 +28,7 @@ from stepward.records import Problem
 from stepward.runtime.devices import distributed_state
 from stepward.runtime.resume_cache import start_cached
 from stepward.utils.files import write_json
+from stepward.utils.metric_names import start_name
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,7 @@ class TrainingMonitor:
         # A tree's paths are not like independent samples, so there the first window itself stands for the start.
         if self.schedule.config.rollouts != "tree" and (problems := self.schedule.first_window()):
             metrics |= policy_metrics(self.sampler.solve(problems, self.schedule.config.num_generations))
-        names = {name: f"start/{name}" for name in metrics} | {"validation/accuracy": "validation/start"}
-        return {names[name]: value for name, value in metrics.items()}
+        return {start_name(name): value for name, value in metrics.items()}
 
     def measure_update(
         self, update: int, rollouts: Rollouts, experience: Experience, loss_sums: Sequence[Mapping[str, Tensor]]

@@ -1,7 +1,9 @@
 """What is measured of the starting policy and of each checkpoint, on the validation problems."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import compress
+from math import comb
 from statistics import fmean
 from typing import Any
 
@@ -9,6 +11,9 @@ from rewards.labellers.exact import ExactLabeller
 from rl.masked import AllReduce, no_reduce
 from rl.monitoring.metrics import means_over_processes
 from stepward.records import Problem, Solution
+from stepward.utils.metric_names import VALIDATION_ACCURACY, VALIDATION_PROOFS, start_name
+
+_GUESSABLE = 0.1  # the chance that one problem's answer is right for another
 
 
 def validation_metrics(problems: Sequence[Problem], solutions: Sequence[Solution]) -> dict[str, float]:
@@ -17,17 +22,31 @@ def validation_metrics(problems: Sequence[Problem], solutions: Sequence[Solution
         return {}
     long = list(compress(solutions, in_longer_half(problem_lengths(problems))))
     return {
-        "validation/accuracy": fmean(bool(solution.is_correct) for solution in solutions),
+        VALIDATION_ACCURACY: fmean(bool(solution.is_correct) for solution in solutions),
         "validation/long_accuracy": fmean(bool(solution.is_correct) for solution in long),
         "validation/long_steps": fmean(len(solution.steps) for solution in long),
         "validation/long_problems": len(long),
     }
 
 
-def is_worse_than_start(row: Mapping[str, Any], first_row: Mapping[str, Any]) -> bool:
-    """Where answers can be guessed, chance may lower the accuracy of a policy that has more valid proofs."""
-    proves_more = row.get("validation/valid_proofs", 0) > first_row.get("start/validation/valid_proofs", 1)
-    return bool(row.get("validation/accuracy", 1) < first_row.get("validation/start", 0) and not proves_more)
+def best_metric(problems: Sequence[Problem], first_row: Mapping[str, Any]) -> str:
+    """What chooses the best checkpoint: valid proofs, where they were measured and answers can be guessed."""
+    answers = Counter(problem.answer for problem in problems if problem.answer is not None)
+    pairs, equal_pairs = comb(answers.total(), 2), sum(comb(count, 2) for count in answers.values())
+    is_guessable = equal_pairs > _GUESSABLE * pairs
+    return VALIDATION_PROOFS if is_guessable and start_name(VALIDATION_PROOFS) in first_row else VALIDATION_ACCURACY
+
+
+def is_at_least_as_good(row: Mapping[str, Any], other: Mapping[str, Any], metric: str) -> bool:
+    """By the metric, and then by accuracy. A row without validation loses to none."""
+    names = metric, VALIDATION_ACCURACY
+    return [row.get(name, 1) for name in names] >= [other.get(name, 0) for name in names]
+
+
+def start_row(first_row: Mapping[str, Any]) -> dict[str, float]:
+    """The starting policy's validation, under the names of a checkpoint's."""
+    names = VALIDATION_ACCURACY, VALIDATION_PROOFS
+    return {name: first_row[start_name(name)] for name in names if start_name(name) in first_row}
 
 
 def proof_verdicts(solutions: Sequence[Solution], exact: ExactLabeller) -> list[float]:

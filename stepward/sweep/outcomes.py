@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from stepward.report.sweep.rows import VALIDATION, Row, lookup
+from stepward.report.sweep.rows import Row, lookup
 from stepward.sweep.intervals import Interval, accuracy_over_seeds, paired_over_seeds, unpaired_over_seeds
 from stepward.sweep.run_result import MEASURES, RunResult
+from stepward.utils.metric_names import VALIDATION_ACCURACY
 from stepward.utils.stats import mean_interval, mean_or_none
 
 POLICIES = ("before", "after", "last")
@@ -120,7 +121,7 @@ def _curve(results: Sequence[RunResult]) -> dict[str, Any]:
     runs = [[curve[bisect_right(curve, at, key=lambda p: p[0]) - 1][1] for at in episodes] for curve in curves]
     bands = [mean_interval(values) for values in zip(*runs, strict=True)]
     return {
-        "metric": results[0].metric if results else VALIDATION,
+        "metric": results[0].metric if results else VALIDATION_ACCURACY,
         "episodes": episodes,
         "accuracy": [mean for mean, _, _ in bands],
         "low": [max(0.0, low or 0) for _, low, _ in bands] if len(runs) > 1 else None,

@@ -20,6 +20,7 @@ from stepward.sweep.run_result import RunResult
 from stepward.sweep.spreadsheet import as_csv
 from stepward.sweep.store import Node
 from stepward.utils.files import write_json, write_text
+from stepward.utils.metric_names import VALIDATION_ACCURACY, VALIDATION_PROOFS
 from stepward.utils.stats import mean_or_none
 
 
@@ -64,7 +65,8 @@ class SweepResults:
                 run.assemble()
                 self._outcomes[run] = RunResult.read(run.folder)
             self._open.remove(run)
-        changed = {run.cell.label for run in ended}
+        unlike = self._read_alike()
+        changed = {run.cell.label for run in [*ended, *unlike]}
         self._rows |= {cell: self._row(cell) for cell in self._cells if changed & {cell.label, cell.baseline}}
         return bool(ended)
 
@@ -80,6 +82,14 @@ class SweepResults:
             write_text(self.folder / "sweep.svg", draw(panels))
         else:
             (self.folder / "sweep.svg").unlink(missing_ok=True)  # an earlier sweep's
+
+    def _read_alike(self) -> list[CellRun]:
+        """Unless all runs were chosen by valid proofs, all are compared by accuracy. Gives those that change."""
+        if all(outcome.metric != VALIDATION_ACCURACY for outcome in self._outcomes.values()):
+            return []
+        unlike = [run for run, outcome in self._outcomes.items() if outcome.metric == VALIDATION_PROOFS]
+        self._outcomes |= {run: RunResult.read(run.folder, VALIDATION_ACCURACY) for run in unlike}
+        return unlike
 
     def _row(self, cell: Cell) -> dict[str, Any]:
         runs, outcomes = self._cells[cell], self._by_seed(cell)

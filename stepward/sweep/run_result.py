@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from stepward.report.html.folder import Folder, Row
-from stepward.report.sweep.rows import VALIDATION, lookup
+from stepward.report.sweep.rows import lookup
+from stepward.utils.metric_names import VALIDATION_ACCURACY, start_name
 
 # What is measured on each test problem, by its key in verdicts.jsonl, with the key of its mean in summary.json.
 MEASURES = {
@@ -39,20 +40,22 @@ class RunResult:
     summary: Mapping[str, Any]
     validation: float | None  # of the checkpoint that was kept
     metric: str
-    curve: tuple[tuple[int, float], ...]  # (episode, accuracy)
+    curve: tuple[tuple[int, float], ...]  # (episode, the metric)
     verdicts: Mapping[str | None, Verdicts] = field(default_factory=dict)  # by source; None is data.test
     seconds: float | None = None  # of training, without validation
     tokens: int | None = None  # generated in training
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, metric: str | None = None) -> Self:
+        """`metric` is the validation metric to read. By default it is the one that chose the run's checkpoint."""
         folder = Folder(path)
         summary, rows = folder.summary, folder.updates
-        validations = {row["update"]: row[VALIDATION] for row in rows if row.get(VALIDATION) is not None}
-        metric = VALIDATION if validations else "accuracy"
+        metric = metric or summary["ppo"].get("best_metric", VALIDATION_ACCURACY)
+        validations = {row["update"]: row[metric] for row in rows if row.get(metric) is not None}
+        metric = metric if validations else "accuracy"
         curve = tuple((row["episode"], row[metric]) for row in rows if row.get(metric) is not None)
-        if validations and curve[0][0] > 0 and "validation/start" in rows[0]:
-            curve = ((0, validations.setdefault(0, rows[0]["validation/start"])), *curve)
+        if validations and curve[0][0] > 0 and start_name(metric) in rows[0]:
+            curve = ((0, validations.setdefault(0, rows[0][start_name(metric)])), *curve)
         best = validations.get(summary["ppo"]["best_update"], max(validations.values(), default=None))
         tests = defaultdict(list)
         for row in (*folder.rows("ppo/verdicts.jsonl"), *folder.rows("ppo/more_verdicts.jsonl")):

@@ -8,7 +8,7 @@ import pytest
 from rl import PPOConfig
 from rl.monitoring.alarms import REMEDIES, triggered_alarms
 from rl.monitoring.metrics import repeated_share
-from rl.monitoring.validation import in_longer_half, is_worse_than_start, validation_metrics
+from rl.monitoring.validation import in_longer_half, validation_metrics
 from rl.reward.kl_control import next_kl_coef
 from stepward import Problem
 from stepward.config.ppo import AlarmName
@@ -159,12 +159,6 @@ def test_a_collapse_is_seen_on_the_validation_problems_too():
     checkpoint = plain | {"validation/accuracy": 0.02, "validation/long_problems": 50}
     assert names(plain | {"validation/start": 0.41}, plain, plain, checkpoint) == ["collapse"]
     assert names(START | {"validation/start": 0.41}, START, START, checkpoint | START) == ["collapse"]  # as with trees
-
-
-def test_the_start_does_not_win_by_guessing():
-    start = {"validation/start": 0.55, "start/validation/valid_proofs": 0.1}
-    rows = [{"validation/accuracy": 0.52, "validation/valid_proofs": proofs} for proofs in (0.3, 0.1)]
-    assert [is_worse_than_start(row, start) for row in (*rows, {})] == [False, True, False]
 
 
 @pytest.mark.parametrize(("rollouts", "advice"), [("independent", "reward.shaping"), ("tree", "ppo.tree.baseline")])

@@ -380,6 +380,30 @@ def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path, monkey
     assert_close(trainer.model.state_dict(), weights[2], atol=0, rtol=0)
 
 
+@pytest.mark.parametrize(
+    ("answers", "start", "proofs", "metric", "best"),
+    [
+        ("TFTFTF", 0.1, (0.3, 0.3, 0.2), "valid_proofs", 2),  # of the first two, the more accurate
+        ("TFTFTF", 0.4, (0.3, 0.3, 0.2), "valid_proofs", 0),
+        ("TFTFTF", 0.0, (0.0, 0.0, 0.0), "valid_proofs", 3),
+        ("123455", 0.1, (0.3, 0.3, 0.2), "accuracy", 3),  # one pair in fifteen shares its answer
+        ("TFTFTF", None, (0.3, 0.3, 0.2), "accuracy", 3),  # the last release measured no proofs at the start
+    ],
+)
+def test_valid_proofs_choose_where_answers_can_be_guessed(tmp_path, monkeypatch, answers, start, proofs, metric, best):
+    problems = [replace(problem, answer=answer) for problem, answer in zip(PROBLEMS, answers, strict=True)]
+    config = replace(CONFIG, total_episodes=24, save_steps=1, save_total_limit=1)
+    parts = random_model(vocab_size=400), TOKENIZER, Reward(RAW, Digits()), PROBLEMS, problems
+    trainer = PPOTrainer(*parts, config=config, output_dir=tmp_path)
+    rows = (
+        {"validation/accuracy": accuracy} | ({} if valid is None else {"validation/valid_proofs": valid})
+        for accuracy, valid in zip((0.55, 0.45, 0.5, 0.6), (start, *proofs), strict=True)
+    )
+    monkeypatch.setattr(TrainingMonitor, "validate", lambda _: next(rows))
+    trainer.train()
+    assert (trainer.best_metric, trainer.load_best()) == (f"validation/{metric}", best)
+
+
 def test_a_loss_that_is_not_finite_stops_the_run_before_the_weights_change(tmp_path):
     trainer = trainer_for(tmp_path, reward=Reward(RewardConfig(orm_weight=0), ByText(default=math.nan)))
     with pytest.raises(FloatingPointError, match="not finite"):

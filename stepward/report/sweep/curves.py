@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 
 from stepward.report.plots import COLOURS, Line, Panel
-from stepward.report.sweep.rows import VALIDATION, Row, cell_label, lookup
+from stepward.report.sweep.rows import Row, cell_label, lookup
+from stepward.utils.metric_names import VALIDATION_ACCURACY, VALIDATION_PROOFS
 
-_Y_LABELS = {VALIDATION: "validation accuracy", "accuracy": "accuracy of an update's responses"}
+_Y_LABELS = {
+    VALIDATION_ACCURACY: "validation accuracy",
+    VALIDATION_PROOFS: "valid proofs on validation problems",
+    "accuracy": "accuracy of an update's responses",
+}
 
 
 def plotted(rows: Sequence[Row]) -> list[Row]:
@@ -27,7 +32,7 @@ def sweep_panels(rows: Sequence[Row]) -> list[Panel]:
     """Accuracy against episodes, with the seeds' intervals as bands."""
     shown, lines = plotted(rows), dict[str, list[Line]]()
     for row in shown:
-        lines.setdefault(row["curve"].get("metric", VALIDATION), []).append(accuracy_line(row))
+        lines.setdefault(row["curve"].get("metric", VALIDATION_ACCURACY), []).append(accuracy_line(row))
     total = sum(bool(lookup(row, "curve.episodes")) for row in rows)
     note = f" (the best {len(shown)} of {total} cells)" if len(shown) < total else ""
     return [Panel(found, f"episodes{note}", _Y_LABELS[metric], percent=True) for metric, found in lines.items()]

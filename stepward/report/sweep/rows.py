@@ -7,7 +7,6 @@ from stepward.report.words import is_number
 
 Row = Mapping[str, Any]
 
-VALIDATION = "validation/accuracy"
 RATIOS = {"of_budget": "Of its budget", "of_arrival": "Of its own arrival"}  # of a baseline's episodes
 
 

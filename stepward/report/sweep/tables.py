@@ -78,7 +78,8 @@ _OTHERS = {
     ),
     "Choosing a cell": (
         ("Validation", "From the best", "Gain", "Last checkpoint", "Each seed"),
-        "The best cell is that of the highest validation accuracy. The other columns are on the test problems.",
+        "The best cell is that of the highest validation accuracy, or of the most valid proofs where those chose "
+        "every checkpoint. The other columns are on the test problems.",
     ),
     "Accuracy by the steps that a problem needs": (("By steps",), "Before PPO and after it."),
     "Cost of a run": (

@@ -7,9 +7,11 @@ import pytest
 
 from stepward import InputError, load_config
 from stepward.sweep.cells import find_sweep, read_cells
-from stepward.sweep.graph import plan
+from stepward.sweep.graph import CellRun, plan
 from stepward.sweep.pool import longest_first
 from stepward.sweep.results import SweepResults
+from stepward.utils.files import write_json, write_lines
+from tests.stepward.sweep.runs import write_result
 
 ROOT = Path(__file__).parents[3]
 SMALL = ["--data.chains.count", "60"]
@@ -265,3 +267,27 @@ def test_excluded_combinations_are_left_out_before_they_are_checked(cells):
 def test_an_exclusion_that_cannot_be_meant_is_refused(cells, exclude, message):
     with pytest.raises(InputError, match=message):
         cells(f"baseline: a\ncells: [{{name: a}}, {{name: b}}]\ngrid: {{ppo.lam: [0.9, 1]}}\nexclude: {exclude}")
+
+
+@pytest.mark.parametrize(
+    ("metrics", "validations", "best"),
+    [(("valid_proofs", "valid_proofs"), [0.3, 0.1], "a"), (("valid_proofs", "accuracy"), [0.5, 0.6], "b")],
+)
+def test_cells_are_compared_by_valid_proofs_if_those_chose_every_checkpoint(
+    cells, tmp_path, monkeypatch, metrics, validations, best
+):
+    work = plan(cells("cells: [{name: a}, {name: b, ppo.lam: 0.5}]", *SMALL), tmp_path, overwrite=False)
+    for run, metric, right, proofs in zip(work.runs, metrics, (100, 120), (0.3, 0.1), strict=True):
+        summary = write_result(run.folder, right).summary
+        summary["ppo"]["best_metric"] = f"validation/{metric}"
+        write_json(run.folder / "summary.json", summary | {"seconds": {node.stage.name: 1 for node in run.nodes}})
+        row = {"update": 2, "episode": 20, "validation/accuracy": right / 200, "validation/valid_proofs": proofs}
+        write_lines(run.folder / "ppo/metrics.jsonl", [row])
+    monkeypatch.setattr(CellRun, "assemble", lambda _: None)
+    results = SweepResults(work.runs, [run.ppo for run in work.runs], tmp_path)
+    for run in work.runs:
+        results.record(run.ppo, None)
+    results.write_curves()
+    assert [row["validation"] for row in results.rows] == validations
+    assert [row["label"] for row in results.rows if row["from_best"] is None] == [best]
+    assert ("valid proofs on validation" in (tmp_path / "sweep.svg").read_text()) == (best == "a")
