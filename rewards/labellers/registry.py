@@ -7,6 +7,8 @@ from typing import Any
 
 from rewards.labellers.agreement import agreement, consensus
 from rewards.labellers.arithmetic import arithmetic_labels
+from rewards.labellers.branch import branch_labels
+from rewards.labellers.equations import with_checked_equations
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.labellers.exact.detours import without_detours
 from rewards.labellers.files import gold_problems
@@ -40,7 +42,9 @@ def label_solutions(
 
     `keep_steps` stops a teacher from regrouping the steps.
     """
-    return _LABELLERS[run.config.label.labeller](_Job(run, solutions, seed, generator, keep_steps))
+    config = run.config.label
+    labelled, report = _LABELLERS[config.labeller](_Job(run, solutions, seed, generator, keep_steps))
+    return list(map(with_checked_equations, labelled)) if config.check_equations else labelled, report
 
 
 def rule_based_labels(solution: Solution, exact: ExactLabeller = BUILT_IN) -> LabelledSolution:
@@ -65,6 +69,10 @@ def _arithmetic(job: _Job) -> Result:
 
 def _outcome(job: _Job) -> Result:
     return without_unsolved(list(map(outcome_labels, job.solutions))), {}
+
+
+def _branch(job: _Job) -> Result:
+    return branch_labels(job.solutions), {}
 
 
 def _rollout(job: _Job) -> Result:
@@ -98,6 +106,7 @@ _LABELLERS: dict[str, Callable[[_Job], Result]] = {
     "exact": _exact,
     "arithmetic": _arithmetic,
     "outcome": _outcome,
+    "branch": _branch,
     "rollout": _rollout,
     "teacher": _teacher,
     "consensus": _consensus,

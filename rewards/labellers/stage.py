@@ -33,7 +33,7 @@ def check(run: Run) -> None:
                     'arithmetic chain or deduction problem. Set label.labeller to "rollout", or name a step labeller '
                     "of your own as label.exact_function."
                 )
-    for name in {"rollout", "outcome"} & set(labellers):
+    for name in {"rollout", "outcome", "branch"} & set(labellers):
         run.require_verdicts(f'label.labeller "{name}"')
     if "file" in labellers:
         file_labels(run)

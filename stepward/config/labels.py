@@ -11,8 +11,8 @@ from stepward.config.values import Count, NonNegative, Probability, Whole, new_d
 class LabelConfig:
     """Step labels, and the synthetic negatives that join them."""
 
-    labeller: Literal["exact", "rollout", "outcome", "arithmetic", "teacher", "consensus", "file"] = "rollout"
-    """The labeller. "exact" is for chains, logic or exact_function, and "rollout" and "outcome" need gold answers."""
+    labeller: Literal["exact", "rollout", "outcome", "branch", "arithmetic", "teacher", "consensus", "file"] = "rollout"
+    """The labeller. "exact" is for chains, logic or exact_function. The next three need gold answers."""
     exact_function: str | None = None
     """Your own exact labeller, as file.py:function or module:function: (problem, steps) -> a label for each step."""
     consensus: list[Literal["exact", "rollout", "arithmetic", "teacher"]] = field(
@@ -31,6 +31,8 @@ class LabelConfig:
     """A rollout label: the share that succeed, whether any does, or a binary search for the first error, for PPO."""
     num_rollouts: Whole = 4
     """Continuations sampled from each step. With 0, a wrong solution has a label on its last step alone."""
+    check_equations: bool = False
+    """Give a step with a plainly false equation the label 0, whatever the labeller says. It assumes usual arithmetic."""
     siblings: Whole = 0
     """With "exact": also grow a tree for each problem, with so many steps in a draw, and label all of its steps."""
     off_topic: NonNegative = 0.8

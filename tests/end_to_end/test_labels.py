@@ -32,6 +32,18 @@ def test_consensus_is_measured_against_exact_labels_and_a_reference(run_dir, ste
     assert {row["question"] for row in lines(run_dir / "labels.jsonl")}.isdisjoint(p.question for p in test)
 
 
+def test_branch_labels_sample_nothing_and_checked_equations_locate_more_errors(run_dir, stepward):
+    located = []
+    for is_checked in ("false", "true"):
+        flags = "--label.labeller", "branch", "--label.check_equations", is_checked
+        status, _, errors = stepward("label", "--run_dir", run_dir, "--overwrite", *flags)
+        assert status == 0, errors
+        result = summary(run_dir)["label"]
+        assert result["tokens"] == 0 and result["steps"] > 0
+        located.append(result["agreement"]["exact"]["located"]["count"])
+    assert located[0] < located[1]  # also on the problems that were never solved
+
+
 def test_a_file_is_learned_without_test_problems_and_held_out_steps_stay_held_out(launched, stepward, tmp_path):
     def row(n):
         steps = [f"Take {n} + 1000 = {n + 1000}.", f"Answer: {n + 1000}"]

@@ -4,6 +4,8 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from rewards.labellers.agreement import agreement, cohen_kappa, consensus
+from rewards.labellers.branch import branch_labels
+from rewards.labellers.equations import with_checked_equations
 from rewards.labellers.exact import exact_labels
 from rewards.labellers.label_warnings import count_unsolved, label_warnings
 from rewards.labellers.outcome import outcome_labels, without_unsolved
@@ -144,6 +146,44 @@ def test_outcome_labels_need_a_right_solution_to_the_same_problem():
     labelled = without_unsolved(list(map(outcome_labels, given)))
     assert [s.labels for s in labelled] == [(0, 0), (1, 1), (None, None), (None, None)]
     assert [s.outcome for s in labelled] == [0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("given", "labels"),
+    [
+        (solution("a\nb\nAnswer: 1", "p", "1"), (1, 1, 1)),
+        (solution("a\nc\nb\nAnswer: 2", "p", "1"), (1, 0, None, None)),
+        (solution("b\nAnswer: 2", "p", "1"), (0, None)),  # a right solution has that step, but after another
+        (solution("d\nb\nAnswer: 2", "p", "1"), (1, 0, None)),
+        (solution("a\nb\nAnswer: 2", "p", "1"), (1, 1, 0)),
+        (solution("a\nb", "p", "1"), (1, 1)),
+        (solution("a\nc", "p", "1", truncated=True), (1, None)),
+        (solution("c\nb", "p", "1", truncated=True), (0, None)),
+        (solution("", "p", "1"), ()),
+        (solution("a\nAnswer: 2", "never solved", "1"), (None, None)),
+        (solution("a\nAnswer: 2", "no gold"), (None, None)),
+    ],
+)
+def test_branch_labels_blame_the_step_that_leaves_the_right_solutions(given, labels):
+    right = [solution(text, "p", "1") for text in ("a\nb\nAnswer: 1", "d\nAnswer: 1")]
+    labelled, *_ = branch_labels([given, *right])
+    assert (labelled.labels, labelled.outcome) == (labels, given.is_correct)
+
+
+@pytest.mark.parametrize(
+    ("labeller", "given", "checked"),
+    [
+        ("outcome", (1, 1, 1, 1), (1, 0, None, None)),  # a lucky answer
+        ("outcome", (0, 0, 0, 0), (None, 0, None, None)),
+        ("branch", (None, None, None, None), (None, 0, None, None)),
+        ("rollout", (0.25, 0.5, 0, 0), (0.25, 0, None, None)),
+        ("teacher", (0, 0.9, 0.8, 0.1), (0, 0, 0.8, 0.1)),
+    ],
+)
+def test_a_false_equation_is_a_wrong_step_for_every_labeller(labeller, given, checked):
+    wrong, true = (solution(f"2 + 3 = 5\n5 * 4 = {n}\n{n} - 1 = {n - 1}\nAnswer: 19", gold="19") for n in (21, 20))
+    assert with_checked_equations(wrong.labelled(given, 1, labeller)) == wrong.labelled(checked, 1, labeller)
+    assert with_checked_equations(true.labelled(given, 1, labeller)).labels == given
 
 
 def test_unsolved_problems_and_negatives_that_could_not_be_made_are_named():
