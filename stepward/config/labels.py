@@ -32,7 +32,7 @@ class LabelConfig:
     num_rollouts: Whole = 4
     """Continuations sampled from each step. With 0, a wrong solution has a label on its last step alone."""
     check_equations: bool = False
-    """Give a step with a plainly false equation the label 0, whatever the labeller says. It assumes usual arithmetic."""
+    """Label a step with a plainly false equation 0, whatever the labeller says. It assumes the usual arithmetic."""
     siblings: Whole = 0
     """With "exact": also grow a tree for each problem, with so many steps in a draw, and label all of its steps."""
     off_topic: NonNegative = 0.8
