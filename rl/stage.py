@@ -85,7 +85,8 @@ def ppo(run: Run) -> dict[str, Any]:
         if not best_update:
             logger.warning(
                 "ppo: nothing was gained. No checkpoint does as well on the validation problems as the starting "
-                "model, so ppo/final is the starting model."
+                "model, by %s, so ppo/final is the starting model.",
+                trainer.best_metric,
             )
         answers = {test: {"before": before[test], "after": after[test], "last": last[test]} for test in tests}
         trainer.save_model(folder / "final")

@@ -65,6 +65,7 @@ from stepward.training.checkpoints import STATE, checkpoint_at
 from stepward.training.common import copy_trainable, show_progress
 from stepward.training.trainer import ResumableTrainer
 from stepward.utils.files import set_usual_mode
+from stepward.utils.metric_names import VALIDATION_ACCURACY
 from stepward.verifiers import Verifier, VerifierFunction, load_verifier, require_verdicts
 
 logger = logging.getLogger(__name__)
@@ -174,6 +175,8 @@ class PPOTrainer(ResumableTrainer):
     @property
     def best_metric(self) -> str:
         """The metric that chooses the best checkpoint."""
+        if self.state.best_metric is not None:  # an earlier release stored it, and so far has chosen by accuracy
+            return VALIDATION_ACCURACY
         return best_metric(self.eval_dataset, next(iter(self.updates), {}))
 
     def ppo_update(self, model: nn.Module, update: int) -> Iterator[Tensor]:

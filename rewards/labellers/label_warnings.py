@@ -32,7 +32,7 @@ def label_warnings(
 ) -> Iterator[str]:
     if unsolved > _MANY_UNSOLVED * (problems := len({solution.question for solution in labelled})):
         yield (
-            f"{unsolved} of {problems} problems were never solved, and have no step labels. Raise "
+            f"{unsolved} of {problems} problems were never solved, and have no right step to learn from. Raise "
             "generate.num_samples, or use a stronger generator, easier problems or a teacher."
         )
     for kind, count in made.items():

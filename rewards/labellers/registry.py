@@ -8,7 +8,6 @@ from typing import Any
 from rewards.labellers.agreement import agreement, consensus
 from rewards.labellers.arithmetic import arithmetic_labels
 from rewards.labellers.branch import branch_labels
-from rewards.labellers.equations import with_checked_equations
 from rewards.labellers.exact import BUILT_IN, ExactLabeller
 from rewards.labellers.exact.detours import without_detours
 from rewards.labellers.files import gold_problems
@@ -42,9 +41,7 @@ def label_solutions(
 
     `keep_steps` stops a teacher from regrouping the steps.
     """
-    config = run.config.label
-    labelled, report = _LABELLERS[config.labeller](_Job(run, solutions, seed, generator, keep_steps))
-    return list(map(with_checked_equations, labelled)) if config.check_equations else labelled, report
+    return _LABELLERS[run.config.label.labeller](_Job(run, solutions, seed, generator, keep_steps))
 
 
 def rule_based_labels(solution: Solution, exact: ExactLabeller = BUILT_IN) -> LabelledSolution:

@@ -6,6 +6,7 @@ from typing import Any
 
 from rewards.label_splits import Labelled, split_held_out
 from rewards.labellers.agreement import agreement
+from rewards.labellers.equations import with_checked_equations
 from rewards.labellers.exact import ExactLabeller
 from rewards.labellers.files import file_labels, reference_labels
 from rewards.labellers.label_warnings import count_unsolved, label_warnings
@@ -49,7 +50,7 @@ def label(run: Run) -> dict[str, Any]:
     labelled, report = _read(run) if run.config.label.labeller == "file" else _label(run)
     synthetic = _negatives(run, labelled)
     run.write("labels.jsonl", labelled + synthetic)
-    counts, unsolved = Counter(solution.made for solution in synthetic), count_unsolved(labelled)
+    counts = Counter(solution.made for solution in synthetic)
     made_kinds = {kind: counts[kind] for kind, setting in SETTINGS.items() if getattr(run.config.label, setting)}
     solutions = [solution for solution in labelled if not solution.is_branch]
     known = [value for solution in labelled for value in solution.labels if value is not None]
@@ -62,8 +63,7 @@ def label(run: Run) -> dict[str, Any]:
             "mean": mean_or_none(known),
             "made": len(synthetic),
             "made_kinds": made_kinds,
-            "unsolved": unsolved,
-            "warnings": list(label_warnings(run.config.label, solutions, made_kinds, unsolved)),
+            "warnings": list(label_warnings(run.config.label, solutions, made_kinds, report["unsolved"])),
             "tokens": 0,
             **report,
         }
@@ -74,7 +74,7 @@ def _read(run: Run) -> Result:
     labelled, left_out = file_labels(run)
     if left_out["test"]:
         logger.warning("label.file: left out %d rows that solve test or validation problems.", left_out["test"])
-    return labelled, {"left_out": left_out}
+    return labelled, {"left_out": left_out, "unsolved": count_unsolved(labelled)}
 
 
 def _label(run: Run) -> Result:
@@ -84,6 +84,8 @@ def _label(run: Run) -> Result:
     if generator and config.siblings:
         searched, report["tokens"] = sibling_labels(run, solutions, generator)
         labelled += searched
+    report["unsolved"] = count_unsolved(labelled)  # before a false equation gives such a problem a label
+    labelled = _checked(run, labelled)
     agreements = report.pop("agreement", {})
     exact = ExactLabeller.of(run)
     if config.labeller != "exact" and all(exact.judges(solution.question) for solution in solutions):
@@ -93,8 +95,12 @@ def _label(run: Run) -> Result:
         theirs = reference_labels(run)
         logger.info("label: labelling %d solutions of label.reference.", len(theirs))
         ours, report["reference"] = label_solutions(run, theirs, run.seed("reference"), generator, keep_steps=True)
-        agreements["reference"] = agreement(ours, theirs)
+        agreements["reference"] = agreement(_checked(run, ours), theirs)
     return labelled, report | {"agreement": agreements}
+
+
+def _checked(run: Run, labelled: Labelled) -> Labelled:
+    return list(map(with_checked_equations, labelled)) if run.config.label.check_equations else labelled
 
 
 def _negatives(run: Run, labelled: Labelled) -> Labelled:

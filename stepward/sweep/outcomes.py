@@ -33,6 +33,7 @@ def figures(by_seed: BySeed, baseline: BySeed | None = None) -> dict[str, Any]:
         "more_tests": {source: _on_test(by_seed, baseline or {}, source) for source in sources},
         "validation": mean_or_none(run.validation for run in runs),
         "validations": [run.validation for run in runs],
+        "validation_accuracy": mean_or_none(run.validation_accuracy for run in runs),
         "roc_auc": {
             kind: mean_or_none(lookup(run.summary, f"{kind}.roc_auc") for run in runs) for kind in ("prm", "orm")
         },

@@ -1,7 +1,7 @@
 """What one finished run of a sweep found, read from its folder."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -44,6 +44,7 @@ class RunResult:
     verdicts: Mapping[str | None, Verdicts] = field(default_factory=dict)  # by source; None is data.test
     seconds: float | None = None  # of training, without validation
     tokens: int | None = None  # generated in training
+    validation_accuracy: float | None = None  # which `validation` is too, unless valid proofs chose
 
     @classmethod
     def read(cls, path: Path, metric: str | None = None) -> Self:
@@ -51,19 +52,25 @@ class RunResult:
         folder = Folder(path)
         summary, rows = folder.summary, folder.updates
         metric = metric or summary["ppo"].get("best_metric", VALIDATION_ACCURACY)
-        validations = {row["update"]: row[metric] for row in rows if row.get(metric) is not None}
-        metric = metric if validations else "accuracy"
+        best, accuracy = (_at_best(rows, name, summary["ppo"]["best_update"]) for name in (metric, VALIDATION_ACCURACY))
+        metric = "accuracy" if best is None else metric
         curve = tuple((row["episode"], row[metric]) for row in rows if row.get(metric) is not None)
-        if validations and curve[0][0] > 0 and start_name(metric) in rows[0]:
-            curve = ((0, validations.setdefault(0, rows[0][start_name(metric)])), *curve)
-        best = validations.get(summary["ppo"]["best_update"], max(validations.values(), default=None))
+        if best is not None and curve[0][0] > 0 and start_name(metric) in rows[0]:
+            curve = ((0, rows[0][start_name(metric)]), *curve)
         tests = defaultdict(list)
         for row in (*folder.rows("ppo/verdicts.jsonl"), *folder.rows("ppo/more_verdicts.jsonl")):
             tests[row.get("source")].append(row)
         verdicts = {source: Verdicts.of(judged) for source, judged in tests.items()}
         last = rows[-1] if rows else {}
-        return cls(summary, best, metric, curve, verdicts, last.get("time/total"), last.get("tokens/total"))
+        return cls(summary, best, metric, curve, verdicts, last.get("time/total"), last.get("tokens/total"), accuracy)
 
     def test(self, source: str | None) -> Row:
         """The figures of one of data.more_tests, or with None those of data.test."""
         return dict(self.summary["ppo"] if source is None else self.summary["ppo"]["more_tests"][source])
+
+
+def _at_best(rows: Sequence[Row], metric: str, best_update: int) -> float | None:
+    values: dict[int, float] = {row["update"]: row[metric] for row in rows if row.get(metric) is not None}
+    if values and start_name(metric) in rows[0]:
+        values.setdefault(0, rows[0][start_name(metric)])
+    return values.get(best_update, max(values.values(), default=None))

@@ -12,8 +12,9 @@ from stepward.sweep.outcomes import POLICIES
 from stepward.sweep.run_result import RunResult
 from stepward.sweep.store import make
 from stepward.training.tracking import wandb_run
+from stepward.utils.metric_names import VALIDATION_ACCURACY, VALIDATION_PROOFS
 
-METRIC = "validation/best_accuracy"
+_AT_BEST = {"validation/best_accuracy": VALIDATION_ACCURACY, "validation/best_valid_proofs": VALIDATION_PROOFS}
 
 
 def run_trial(cell: Cell, folder: Path, overwrite: bool) -> None:
@@ -31,6 +32,7 @@ def run_trial(cell: Cell, folder: Path, overwrite: bool) -> None:
                 for row in Folder(run.folder).updates:
                     send_update(tracker, row)
             results = outcome.summary["ppo"]
-            tracker.log({METRIC: outcome.validation, "episode": results["episodes"]})
+            best = {name: RunResult.read(run.folder, metric).validation for name, metric in _AT_BEST.items()}
+            tracker.log(best | {"episode": results["episodes"]})
             tracker.summary.update({f"test/{when}": results[when]["accuracy"] for when in POLICIES})
     print_results(outcome.summary, run.folder)

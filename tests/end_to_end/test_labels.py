@@ -33,7 +33,7 @@ def test_consensus_is_measured_against_exact_labels_and_a_reference(run_dir, ste
 
 
 def test_branch_labels_sample_nothing_and_checked_equations_locate_more_errors(run_dir, stepward):
-    located = []
+    located, unsolved = [], set()
     for is_checked in ("false", "true"):
         flags = "--label.labeller", "branch", "--label.check_equations", is_checked
         status, _, errors = stepward("label", "--run_dir", run_dir, "--overwrite", *flags)
@@ -41,6 +41,8 @@ def test_branch_labels_sample_nothing_and_checked_equations_locate_more_errors(r
         result = summary(run_dir)["label"]
         assert result["tokens"] == 0 and result["steps"] > 0
         located.append(result["agreement"]["exact"]["located"]["count"])
+        unsolved.add(result["unsolved"])
+    assert len(unsolved) == 1 and unsolved != {0}
     assert located[0] < located[1]  # also on the problems that were never solved
 
 
@@ -75,6 +77,7 @@ def test_a_file_is_learned_without_test_problems_and_held_out_steps_stay_held_ou
         ("--label.labeller file", "there is no label.file"),
         ("--label.file people.jsonl", "would not read it"),
         ("--label.labeller file --label.file peple.jsonl", "Did you mean people.jsonl?"),
+        ("--label.check_equations true", 'does not overrule the labeller "exact"'),
         ("--label.labeller consensus --label.consensus [rollout]", "two or more different"),
         ("--label.labeller rollout --label.reference people.jsonl", "whose gold answer rollouts need"),
         ("--label.reference people.jsonl", 'the labeller "exact" can judge'),

@@ -387,7 +387,7 @@ def test_the_best_checkpoint_by_validation_is_kept_and_restored(tmp_path, monkey
         ("TFTFTF", 0.4, (0.3, 0.3, 0.2), "valid_proofs", 0),
         ("TFTFTF", 0.0, (0.0, 0.0, 0.0), "valid_proofs", 3),
         ("123455", 0.1, (0.3, 0.3, 0.2), "accuracy", 3),  # one pair in fifteen shares its answer
-        ("TFTFTF", None, (0.3, 0.3, 0.2), "accuracy", 3),  # the last release measured no proofs at the start
+        ("TFTFTF", None, (0.3, 0.3, 0.2), "accuracy", 3),  # no exact labeller
     ],
 )
 def test_valid_proofs_choose_where_answers_can_be_guessed(tmp_path, monkeypatch, answers, start, proofs, metric, best):
@@ -402,6 +402,23 @@ def test_valid_proofs_choose_where_answers_can_be_guessed(tmp_path, monkeypatch,
     monkeypatch.setattr(TrainingMonitor, "validate", lambda _: next(rows))
     trainer.train()
     assert (trainer.best_metric, trainer.load_best()) == (f"validation/{metric}", best)
+
+
+def test_a_checkpoint_that_was_chosen_by_accuracy_goes_on_choosing_so(tmp_path, monkeypatch):
+    def build(episodes):
+        config = replace(CONFIG, total_episodes=episodes, save_steps=1)
+        parts = random_model(vocab_size=400), TOKENIZER, Reward(RAW, Digits()), PROBLEMS
+        return PPOTrainer(*parts, [replace(p, answer="True") for p in PROBLEMS], config=config, output_dir=tmp_path)
+
+    figures = (0.5, 0.0), (0.6, 0.05), (0.55, 0.1)
+    rows = ({"validation/accuracy": accuracy, "validation/valid_proofs": proofs} for accuracy, proofs in figures)
+    monkeypatch.setattr(TrainingMonitor, "validate", lambda _: next(rows))
+    build(8).train()
+    (state,) = tmp_path.glob("checkpoint-*/trainer_state.json")
+    state.write_text(json.dumps(json.loads(state.read_text()) | {"best_metric": 0.6}))  # as format version 1 has it
+    resumed = build(16)
+    resumed.train(resume_from_checkpoint=True)
+    assert (resumed.best_metric, len(resumed.updates), resumed.load_best()) == ("validation/accuracy", 2, 1)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_before_the_weights_change(tmp_path):

@@ -10,6 +10,7 @@ from stepward.report.html.charts import SMALL, charts
 from stepward.report.html.folder import Folder, Row
 from stepward.report.plots import Line, Panel
 from stepward.report.words import is_number, spaced
+from stepward.utils.metric_names import VALIDATION_ACCURACY, VALIDATION_PROOFS, start_name
 
 MOST_POINTS = 250
 _PARTS = {
@@ -63,7 +64,8 @@ def curves(folder: Folder) -> Row | None:
         return Panel(lines, "update", "", marks=marks)
 
     reward = reward_parts(folder.updates)
-    accuracy = panel({"accuracy": "training problems", "validation/accuracy": "validation problems"})
+    validation = {VALIDATION_ACCURACY: "validation problems", VALIDATION_PROOFS: "valid proofs on those"}
+    accuracy = panel({"accuracy": "training problems"} | validation)
     main = {"Checked accuracy": replace(accuracy, percent=True), "Reward of a response, by part": panel(reward)}
     details = {title: panel({key: ""}) for title, key in _DETAILS.items()}
     return {
@@ -85,8 +87,9 @@ def reward_parts(updates: list[Row]) -> dict[str, str]:
 def _series(updates: list[Row]) -> dict[str, list[tuple[float, float]]]:
     """Each metric's (update, value) pairs."""
     series: dict[str, list[tuple[float, float]]] = {}
-    if is_number(start := updates[0].get("validation/start")):
-        series["validation/accuracy"] = [(0, start)]
+    for metric in (VALIDATION_ACCURACY, VALIDATION_PROOFS):
+        if is_number(start := updates[0].get(start_name(metric))):
+            series[metric] = [(0, start)]
     for place, row in enumerate(updates, 1):
         for key, value in row.items():
             if is_number(value):

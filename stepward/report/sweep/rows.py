@@ -20,7 +20,7 @@ def lookup(row: Row, key: str) -> Any:
 
 def ranked(rows: Iterable[Row]) -> list[Row]:
     """The best by validation first, so that the test problems choose nothing. Last come those with no result."""
-    figures = ("validation", "accuracy")
+    figures = ("validation", "validation_accuracy", "accuracy")
     return sorted(rows, key=lambda row: [-row[name] if is_number(row.get(name)) else 1 for name in figures])
 
 

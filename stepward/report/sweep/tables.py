@@ -90,7 +90,7 @@ _OTHERS = {
         ("Steps", "Valid proofs", "PRM's ROC-AUC", "ORM's ROC-AUC", "Verdict", "Alarms"),
         "",
     ),
-    "Episodes to match the baseline's best validation accuracy": (
+    "Episodes to match the baseline's best validation result": (
         ("Got there", *RATIOS.values(), "Episodes to match"),
         "The median of the seeds with their range, as a share of all the baseline's episodes, and of those after "
         "which it got there itself. Below 1 is faster. The last column has each seed's share of the budget.",

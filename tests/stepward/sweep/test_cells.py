@@ -289,5 +289,6 @@ def test_cells_are_compared_by_valid_proofs_if_those_chose_every_checkpoint(
         results.record(run.ppo, None)
     results.write_curves()
     assert [row["validation"] for row in results.rows] == validations
+    assert [row["validation_accuracy"] for row in results.rows] == [0.5, 0.6]
     assert [row["label"] for row in results.rows if row["from_best"] is None] == [best]
     assert ("valid proofs on validation" in (tmp_path / "sweep.svg").read_text()) == (best == "a")

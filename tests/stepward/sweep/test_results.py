@@ -7,6 +7,7 @@ import pytest
 
 from stepward.report.html import write_report
 from stepward.report.sweep.curves import sweep_panels
+from stepward.report.sweep.rows import ranked
 from stepward.report.terminal.sweep import show
 from stepward.sweep import outcomes
 from stepward.sweep.matching import first_arrival, match
@@ -139,3 +140,8 @@ def test_the_match_is_in_the_csv_the_terminal_and_the_report(matched, outcome, t
     for text in (capsys.readouterr().out, page.text):
         assert "0.50 (0.17 to never)" in text and "2 of 3" in text
         assert second["of_budget_seeds"] == "0.17, never, 0.50, no gain" and second["of_budget_seeds"] in text
+
+
+def test_equal_valid_proofs_leave_the_choice_to_validation_accuracy_and_not_to_the_test_problems():
+    rows = [{"validation": 0, "validation_accuracy": a, "accuracy": b} for a, b in ((0.4, 0.9), (0.5, 0.1))]
+    assert ranked(rows) == rows[::-1]
