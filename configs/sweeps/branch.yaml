@@ -9,4 +9,4 @@ baseline: outcome
 cells:
   - {name: outcome, label.labeller: outcome}
   - {name: branch, label.labeller: branch}
-seeds: [0]
+seeds: [0, 1]
