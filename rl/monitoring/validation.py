@@ -38,7 +38,7 @@ def best_metric(problems: Sequence[Problem], first_row: Mapping[str, Any]) -> st
 
 
 def is_at_least_as_good(row: Mapping[str, Any], other: Mapping[str, Any], metric: str) -> bool:
-    """By the metric, and then by accuracy. A row without validation loses to none."""
+    """Compares the metric, and then the accuracy. It is True if either row has no validation."""
     names = metric, VALIDATION_ACCURACY
     return [row.get(name, 1) for name in names] >= [other.get(name, 0) for name in names]
 

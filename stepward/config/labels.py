@@ -12,7 +12,7 @@ class LabelConfig:
     """Step labels, and the synthetic negatives that join them."""
 
     labeller: Literal["exact", "rollout", "outcome", "branch", "arithmetic", "teacher", "consensus", "file"] = "rollout"
-    """The labeller. "exact" is for chains, logic or exact_function. The next three need gold answers."""
+    """Use "exact" for chains, logic or exact_function. "rollout", "outcome" and "branch" need gold answers."""
     exact_function: str | None = None
     """Your own exact labeller, as file.py:function or module:function: (problem, steps) -> a label for each step."""
     consensus: list[Literal["exact", "rollout", "arithmetic", "teacher"]] = field(

@@ -65,8 +65,8 @@ class SweepResults:
                 run.assemble()
                 self._outcomes[run] = RunResult.read(run.folder)
             self._open.remove(run)
-        unlike = self._read_alike()
-        changed = {run.cell.label for run in [*ended, *unlike]}
+        reread = self._reread_by_accuracy()
+        changed = {run.cell.label for run in [*ended, *reread]}
         self._rows |= {cell: self._row(cell) for cell in self._cells if changed & {cell.label, cell.baseline}}
         return bool(ended)
 
@@ -83,13 +83,13 @@ class SweepResults:
         else:
             (self.folder / "sweep.svg").unlink(missing_ok=True)  # an earlier sweep's
 
-    def _read_alike(self) -> list[CellRun]:
-        """Unless all runs were chosen by valid proofs, all are compared by accuracy. Gives those that change."""
+    def _reread_by_accuracy(self) -> list[CellRun]:
+        """Unless all runs were chosen by valid proofs, all are compared by accuracy. Returns those read again."""
         if all(outcome.metric != VALIDATION_ACCURACY for outcome in self._outcomes.values()):
             return []
-        unlike = [run for run, outcome in self._outcomes.items() if outcome.metric == VALIDATION_PROOFS]
-        self._outcomes |= {run: RunResult.read(run.folder, VALIDATION_ACCURACY) for run in unlike}
-        return unlike
+        reread = [run for run, outcome in self._outcomes.items() if outcome.metric == VALIDATION_PROOFS]
+        self._outcomes |= {run: RunResult.read(run.folder, VALIDATION_ACCURACY) for run in reread}
+        return reread
 
     def _row(self, cell: Cell) -> dict[str, Any]:
         runs, outcomes = self._cells[cell], self._by_seed(cell)

@@ -44,7 +44,7 @@ class RunResult:
     verdicts: Mapping[str | None, Verdicts] = field(default_factory=dict)  # by source; None is data.test
     seconds: float | None = None  # of training, without validation
     tokens: int | None = None  # generated in training
-    validation_accuracy: float | None = None  # which `validation` is too, unless valid proofs chose
+    validation_accuracy: float | None = None  # of the kept checkpoint, also where `validation` is valid proofs
 
     @classmethod
     def read(cls, path: Path, metric: str | None = None) -> Self:
