@@ -8,7 +8,7 @@ from typing import Any
 from stepward.config.loading import flatten
 from stepward.report.plots import draw
 from stepward.report.sweep.curves import sweep_panels
-from stepward.report.sweep.rows import ranked
+from stepward.report.sweep.rows import is_judged_by_proofs, ranked
 from stepward.report.sweep.tables import sweep_tables
 from stepward.report.text_table import as_latex, as_markdown
 from stepward.stages import ppo_verdict
@@ -40,8 +40,9 @@ class SweepResults:
     @property
     def rows(self) -> list[dict[str, Any]]:
         best = self._labelled[ranked(self._rows.values())[0]["label"]]
+        measure = "valid_proofs.after" if is_judged_by_proofs(self._rows.values()) else "after"
         return [
-            row | {"from_best": None if cell is best else difference(self._by_seed(cell), self._by_seed(best))}
+            row | {"from_best": None if cell is best else difference(self._by_seed(cell), self._by_seed(best), measure)}
             for cell, row in self._rows.items()
         ]
 

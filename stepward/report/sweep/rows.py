@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from stepward.report.words import is_number
+from stepward.utils.metric_names import VALIDATION_PROOFS
 
 Row = Mapping[str, Any]
 
@@ -22,6 +23,15 @@ def ranked(rows: Iterable[Row]) -> list[Row]:
     """The best by validation first, so that the test problems choose nothing. Last come those with no result."""
     figures = ("validation", "validation_accuracy", "accuracy")
     return sorted(rows, key=lambda row: [-row[name] if is_number(row.get(name)) else 1 for name in figures])
+
+
+def is_judged_by_proofs(rows: Iterable[Row]) -> bool:
+    """Whether valid proofs chose the checkpoints, and are known on the test problems too."""
+    finished = [row for row in rows if is_number(row.get("accuracy"))]
+    return bool(finished) and all(
+        lookup(row, "curve.metric") == VALIDATION_PROOFS and is_number(lookup(row, "valid_proofs.after"))
+        for row in finished
+    )
 
 
 def cell_label(row: Row) -> str:

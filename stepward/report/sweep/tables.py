@@ -4,7 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from stepward.report.sweep.rows import RATIOS, Row, alarm_counts, cell_label, lookup, median_ratio, seed_ratios
+from stepward.report.sweep.rows import (
+    RATIOS,
+    Row,
+    alarm_counts,
+    cell_label,
+    is_judged_by_proofs,
+    lookup,
+    median_ratio,
+    seed_ratios,
+)
 from stepward.report.text_table import TextTable
 from stepward.report.words import count, listed, number, percent, points
 
@@ -78,8 +87,8 @@ _OTHERS = {
     ),
     "Choosing a cell": (
         ("Validation", "From the best", "Gain", "Last checkpoint", "Each seed"),
-        "The best cell is that of the highest validation accuracy, or of the most valid proofs where those chose "
-        "every checkpoint. The other columns are on the test problems.",
+        "The best cell is that of the highest validation accuracy. Where valid proofs chose every checkpoint, they "
+        "choose the cell too, and measure the distance from it. All columns but the first are on the test problems.",
     ),
     "Accuracy by the steps that a problem needs": (("By steps",), "Before PPO and after it."),
     "Cost of a run": (
@@ -101,7 +110,8 @@ _OTHERS = {
 def sweep_tables(rows: Sequence[Row]) -> list[TextTable]:
     """The main table comes first. A line, a column or a table with nothing in it is left out."""
     baselines = list(dict.fromkeys(row["baseline"] for row in rows if row.get("baseline")))
-    main = ("Baseline", *_MAIN) if len(baselines) > 1 else _MAIN
+    proofs = ("Difference in proofs", "Valid proofs") if is_judged_by_proofs(rows) else ()
+    main = (*(["Baseline"] if len(baselines) > 1 else []), *proofs, *_MAIN)
     tables = [cell_table(rows, main, "Test accuracy after PPO", " ".join(_method(rows, baselines)))]
     for source in dict.fromkeys(source for row in rows for source in row.get("more_tests", ())):
         tables.append(cell_table(on_test(rows, source), (*main, "Valid proofs"), f"The same on {source}"))

@@ -7,15 +7,20 @@ from stepward.utils.files import write_json, write_lines
 from stepward.utils.stats import accuracy_interval
 
 
-def write_result(folder, right, question="q"):
-    """Of 200 problems, the first `right` are answered right, and 20 more greedily."""
+def write_result(folder, right, question="q", proofs=None):
+    """Of 200 problems, the first `right` are answered right, and 20 more greedily. The first `proofs` are proved."""
     counts = {"before": 50, "after": right, "last": right, "greedy": right + 20}
     verdicts = [{name: at < count for name, count in counts.items()} for at in range(200)]
+    proved = {} if proofs is None else {"before": 0, "after": proofs}
+    for at, row in enumerate(verdicts if proved else ()):
+        row["valid_proofs"] = {when: at < count for when, count in proved.items()}
     write_lines(
         folder / "ppo/verdicts.jsonl",
         [row | {"question": f"{question}{at}", "gold": "1"} for at, row in enumerate(verdicts)],
     )
     ppo = {name: accuracy_interval([row[name] for row in verdicts]) for name in counts}
+    for when, count in proved.items():
+        ppo[when]["valid_proofs"] = count / 200
     ppo["after"]["greedy"] = ppo.pop("greedy")
     write_json(folder / "summary.json", {"ppo": ppo | {"best_update": 2, "episodes": 20, "alarms": []}})
     updates = [

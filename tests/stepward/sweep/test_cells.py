@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from stepward import InputError, load_config
+from stepward.report.sweep.conclusion import conclusion
+from stepward.report.sweep.tables import sweep_tables
 from stepward.sweep.cells import find_sweep, read_cells
 from stepward.sweep.graph import CellRun, plan
 from stepward.sweep.pool import longest_first
@@ -276,9 +278,9 @@ def test_an_exclusion_that_cannot_be_meant_is_refused(cells, exclude, message):
 def test_cells_are_compared_by_valid_proofs_if_those_chose_every_checkpoint(
     cells, tmp_path, monkeypatch, metrics, validations, best
 ):
-    work = plan(cells("cells: [{name: a}, {name: b, ppo.lam: 0.5}]", *SMALL), tmp_path, overwrite=False)
+    work = plan(cells("baseline: b\ncells: [{name: a}, {name: b, ppo.lam: 0.5}]", *SMALL), tmp_path, overwrite=False)
     for run, metric, right, proofs in zip(work.runs, metrics, (100, 120), (0.3, 0.1), strict=True):
-        summary = write_result(run.folder, right).summary
+        summary = write_result(run.folder, right, proofs=round(200 * proofs)).summary
         summary["ppo"]["best_metric"] = f"validation/{metric}"
         write_json(run.folder / "summary.json", summary | {"seconds": {node.stage.name: 1 for node in run.nodes}})
         row = {"update": 2, "episode": 20, "validation/accuracy": right / 200, "validation/valid_proofs": proofs}
@@ -292,3 +294,10 @@ def test_cells_are_compared_by_valid_proofs_if_those_chose_every_checkpoint(
     assert [row["validation_accuracy"] for row in results.rows] == [0.5, 0.6]
     assert [row["label"] for row in results.rows if row["from_best"] is None] == [best]
     assert ("valid proofs on validation" in (tmp_path / "sweep.svg").read_text()) == (best == "a")
+    distance, headline = {
+        "a": (-0.2, "With one seed, “a” beats “b” by 20.0 points in valid proofs."),
+        "b": (-0.1, "With one seed, every cell does worse than “b”."),
+    }[best]
+    assert [row["from_best"]["difference"] for row in results.rows if row["from_best"]] == [pytest.approx(distance)]
+    assert conclusion(results.rows)[0] == headline
+    assert ("Difference in proofs" in sweep_tables(results.rows)[0].header) == (best == "a")
