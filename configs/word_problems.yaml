@@ -1,4 +1,4 @@
-# SmolLM2-360M learns on word problems, on two CPU cores, with labels from final answers. It writes bare equations,
+# SmolLM2-360M learns on word problems, on two CPU cores, from final answers alone. It is asked for bare equations,
 # which take fewer tokens than prose. docs/results.md says where to get the files in data/.
 extends: small
 
@@ -29,16 +29,17 @@ format:
       solution: "17 + 25 = 42\nAnswer: 42"
 
 sampling:
-  response_length: 80
-  batch_size: 192
+  response_length: 64
+  batch_size: 256
   save_batches: 4
 
 generate:
-  num_problems: 1400
-  num_samples: 6
+  num_problems: 600
+  num_samples: 8
 
 label:
-  labeller: outcome  # rollouts from each step would take longer than all other stages together
+  labeller: branch  # rollouts from each step would take longer than all other stages before PPO
+  check_equations: true
   off_topic: 0.05
   repeated: 0.02
   empty: 0.02
@@ -48,10 +49,9 @@ label:
   bare_answers: 0.02
 
 prm: &reward_model
-  model_name_or_path: HuggingFaceTB/SmolLM2-360M-Instruct
   use_peft: true
-  lora_frozen_blocks: 12  # of 32
-  learning_rate: 5.0e-4
+  lora_frozen_blocks: 12  # of 30
+  learning_rate: 1.0e-3
   num_train_epochs: 1
   batch_by_problem: true
   per_device_train_batch_size: 2
@@ -71,22 +71,27 @@ select:
   choose_on_validation: true
 
 reward:
-  normalize: true  # scores that are chances of success differ little, and the penalties would drown them
-  shaping: progress  # with such scores, clip mostly pays for fewer steps
-  progress_start: 0.19  # the generator's accuracy
+  checker_weight: 1
+  prm_weight: 0.25
+  orm_weight: 0.25
+  shaping: first_error  # branch labels end at the first error
+  no_answer_penalty: 0.25  # the most that the PRM can take, so that giving up never pays
 
 ppo:
-  total_episodes: 512
+  total_episodes: 10240
   response_length: 96
-  episodes_per_update: 64
+  episodes_per_update: 128
+  num_generations: 8
   per_device_train_batch_size: 64
   num_ppo_epochs: 1
   num_mini_batches: 4
-  advantages: group  # so few updates cannot teach a critic how hard each problem is
+  advantages: grpo
+  filter_groups: true  # where all responses are wrong, only the reward models' noise would tell them apart
+  max_num_gen_batches: 2  # about half of the groups are kept
+  missing_eos_penalty: 0  # with a penalty, the policy learns to stop early
   recompute_logprobs: false
   keep_activations: true
-  learning_rate: 3.0e-4
+  learning_rate: 4.0e-4
   critic_warmup_steps: 0
   kl_coef: 0
-  probe_limit: 24
-  alarm_window: 64
+  probe_limit: 50
