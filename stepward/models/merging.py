@@ -4,6 +4,7 @@ A young adapter moves a weight by less than half a step of bfloat16, and roundin
 most of it. So merged weights stay in float32, or are rounded stochastically, which keeps the update on average.
 """
 
+import warnings
 from pathlib import Path
 
 import torch
@@ -29,7 +30,9 @@ def merge_adapter(model: PeftModel, dtype: torch.dtype) -> PreTrainedModel:
             layer.float().merge()
             for weight in base.parameters():
                 weight.data = rounded(weight.data, dtype, derive_seed(name))
-    plain = model.unload()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "All adapters are already merged")
+        plain = model.merge_and_unload()  # `unload` would drop the modules that were tuned whole, such as a new head
     for weight in plain.parameters():  # not the buffers: rotary frequencies stay in float32
         weight.data = weight.data.to(dtype)
     if (head := plain.get_output_embeddings()) is not None and head.weight is not plain.get_input_embeddings().weight:

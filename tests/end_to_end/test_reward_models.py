@@ -1,10 +1,15 @@
 import json
+import math
 import shutil
+from itertools import chain
+from statistics import fmean
 
 import pytest
 
-from rewards import PRM
-from rewards.label_splits import fingerprint
+from rewards import ORM, PRM
+from rewards.label_splits import fingerprint, read_split_labels, split_validation
+from stepward.config.loading import load_config
+from stepward.run import Run
 from tests.end_to_end.commands import lines, summary
 from tests.rewards.conventions.test_published import QUESTION, STEPS, trl
 
@@ -23,6 +28,23 @@ def test_training_saves_what_validation_chose_and_never_sees_the_held_out_proble
     assert (prm.threshold, vars(prm.scoring.calibration)) == (best["threshold"], best["calibration"])
     assert (prm.scoring.template, prm.scoring.separator) == ("{question}?", ";\n")
     assert (trained["examples"], len(prm.seen)) == (2 * 81, 135)  # of 150 problems, 15 are held out and 54 validate
+
+
+@pytest.mark.parametrize("use_peft", ["true", "false"])
+@pytest.mark.parametrize("kind", [PRM, ORM])
+def test_the_saved_model_has_the_loss_that_validation_measured(run_dir, stepward, kind, use_peft):
+    settings = {"use_peft": use_peft, "validation_share": 0.4, "max_steps": 10, "learning_rate": 0.01}
+    flags = [f"--{kind.kind}.{key}={value}" for key, value in settings.items()]
+    assert stepward(f"train-{kind.kind}", "--run_dir", run_dir, "--overwrite", *flags)[0] == 0
+    trained, model = summary(run_dir)[f"train_{kind.kind}"], kind.load(run_dir / kind.kind, "float32")
+    run = Run(load_config(run_dir / "config.yaml"), run_dir)
+    validation = split_validation(read_split_labels(run)[0], 0.4, 300, run.config.data.seed)[1]
+    real = [solution for solution in validation if solution.made is None]
+    scores = model.probabilities(model.passes([s.question for s in real], [s.steps for s in real]))
+    pairs = zip(chain(*scores), chain(*map(model.targets, real)), strict=True)
+    loss = fmean(-math.log(score if label else 1 - score) for score, label in pairs if label is not None)
+    (best,) = (check for check in trained["validation"] if check["step"] == trained["best_step"])
+    assert loss == pytest.approx(best["loss"], abs=1e-4)
 
 
 def test_three_problems_are_enough_and_one_class_is_refused(run_dir, stepward):

@@ -38,6 +38,8 @@ def tuned(model, targets=("up_proj",), size=0.1, task="CAUSAL_LM", **options):
     for name, weight in model.named_parameters():
         if "lora_B" in name or "lora_embedding_A" in name:
             weight.data.normal_(std=size)
+        elif "modules_to_save" in name:
+            weight.data += size * torch.randn_like(weight)
     return model.eval()
 
 
@@ -97,6 +99,15 @@ def test_an_adapter_whose_weights_do_not_all_load_is_refused(base, tmp_path, spo
     for dtype in (torch.float32, torch.bfloat16):
         with pytest.raises(InputError, match="adapter_config"):
             load_policy(adapter, dtype)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("whole", [["lm_head"], ["embed_tokens"], ["norm"]])
+def test_a_merged_model_keeps_the_modules_that_were_tuned_whole(base, tmp_path, whole):
+    model = tuned(load_model(base, torch.float32), modules_to_save=whole)
+    load_model(saved(model, tmp_path), torch.float32).save_pretrained(tmp_path / "merged")
+    merged = AutoModelForCausalLM.from_pretrained(tmp_path / "merged")
+    torch.testing.assert_close(merged(TOKENS).logits, model(TOKENS).logits, atol=1e-4, rtol=1e-4)
 
 
 def test_a_young_adapter_outlasts_bfloat16(base, tmp_path):
