@@ -61,7 +61,6 @@ prm: &reward_model
 orm: *reward_model
 
 evaluate:
-  files: [data/processbench/gsm8k.json]
   probe_limit: 50
 
 select:
@@ -78,7 +77,7 @@ reward:
   no_answer_penalty: 0.25  # the most that the PRM can take, so that giving up never pays
 
 ppo:
-  total_episodes: 10240
+  total_episodes: 8192
   response_length: 96
   episodes_per_update: 128
   num_generations: 8
