@@ -79,7 +79,6 @@ select:
 
 reward:
   orm_weight: 0.5
-  clip_threshold: 0.95  # at the PRM's own threshold, more of the proofs that a search finds are invalid
 
 ppo:
   rollouts: tree

@@ -6,7 +6,6 @@ prm:
 
 reward:
   orm_weight: 0
-  clip_threshold: null
 
 ppo:
   num_generations: 8
