@@ -25,9 +25,11 @@ from stepward.utils.files import write_lines
 
 _SOLVERS = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
 _BRIEFLY = {"max_steps": 4, "warmup_steps": 0, "per_device_train_batch_size": 3}
+_WITH_CRITIC = {"advantages": "gae", "kl_coef": 0.05, "filter_groups": False}  # so that every part of the plan counts
+_TWO_UPDATES = _WITH_CRITIC | {"total_episodes": 32, "episodes_per_update": 16, "num_generations": 4}
 _REWARD_MODEL = {"model_name_or_path": "HuggingFaceTB/SmolLM2-1.7B-Instruct"} | _BRIEFLY
 _CONFIGS: dict[str, dict[str, Any]] = {
-    "small": {"extends": "small", "prm": _BRIEFLY, "orm": _BRIEFLY, "ppo": {"total_episodes": 32}},
+    "small": {"extends": "small", "prm": _BRIEFLY, "orm": _BRIEFLY, "ppo": _TWO_UPDATES},
     "3b": {
         "extends": "paper",
         "precision": "bfloat16",
@@ -44,13 +46,13 @@ _CONFIGS: dict[str, dict[str, Any]] = {
         "sampling": {"response_length": 48, "temperature": 1.0},
         "prm": _REWARD_MODEL,
         "orm": _REWARD_MODEL,
-        # One group an update. The warm-ups would last longer than the run, and leave the policy as it was.
+        # One group an update. The warm-up would last longer than the run, and leave the policy as it was.
         "ppo": {
             "total_episodes": 16,
             "episodes_per_update": 8,
             "num_mini_batches": 1,
             "warmup_steps": 0,
-            "critic_warmup_steps": 0,
+            **_WITH_CRITIC,
             "alarm_window": 8,
         },
     },

@@ -1,7 +1,8 @@
 # The reference study's sizes on GSM8K: a 3B generator and two 1.5B reward models, all with LoRA.
 #   accelerate launch --config_file launch/ddp.yaml --num_processes 4 rl/ppo.py --config paper
 # `stepward plan --config paper` names the fastest launch that fits your GPUs.
-# The settings are borrowed, and have not been tuned here:
+# The reward and the estimator are those of small, which were measured with a 360M model (docs/results.md).
+# Nothing has been tuned at this size, and the other settings are borrowed:
 #   [1] the PPO baseline of VinePPO, github.com/McGill-NLP/VinePPO, configs/polIter_rho1bSft2_ppo_MATH.jsonnet
 #   [2] verl's guide to LoRA, github.com/volcengine/verl, docs/advance/ppo_lora.rst
 data:
@@ -28,7 +29,7 @@ sampling:
 generate:
   num_samples: 8  # as in the reference study
 
-# The recipe of tiny_rollout.
+# The labels of tiny_rollout.
 label:
   labeller: rollout
   rollout: search  # the binary search of OmegaPRM (Luo et al. 2024)
@@ -48,20 +49,21 @@ prm: &reward_model
 orm: *reward_model
 
 reward:
-  shaping: clip  # Gao et al. 2024, arXiv:2410.15115
+  checker_weight: 4
+  shaping: first_error
 
 # On 1, 2, 4 or 8 GPUs an update is that of [1]: 8 responses to each of 64 problems, learned twice in minibatches of 64.
-# kl_coef stays at its default, far above that of [1], whose reward is a verifier that cannot be exploited.
 ppo:
   total_episodes: 102400
   per_device_train_batch_size: 16
   episodes_per_update: 512
   num_generations: 8
+  advantages: grpo
+  filter_groups: true
+  kl_coef: 0
   num_ppo_epochs: 2
   num_mini_batches: 8
   max_tokens_per_pass: 3072
   learning_rate: 1.0e-5  # the 1e-6 of [1], times the ten that [2] advises for LoRA
   warmup_steps: 6  # 3% of the updates, as in [1]
-  critic_learning_rate: 1.0e-4
-  critic_warmup_steps: 5
-  save_steps: 4  # often, as the best checkpoint may come early, before the reward models are exploited
+  save_steps: 4

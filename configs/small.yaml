@@ -35,13 +35,19 @@ prm: &reward_model
   num_train_epochs: 2
 orm: *reward_model
 
+# The reward and the estimator are those that gained on word_problems, with this generator (docs/results.md).
+# The labels are borrowed from tiny_rollout, and the whole has not been measured on GSM8K's prose.
+# Without gold answers, set reward.checker_weight to 0, ppo.filter_groups to false and ppo.kl_coef to 0.02.
+reward:
+  checker_weight: 4  # beside the PRM and the ORM at 1, so that they cannot outweigh a right answer
+  shaping: first_error  # as the labels end at the first error
+
 ppo:
-  total_episodes: 8000
-  per_device_train_batch_size: 16
-  gradient_accumulation_steps: 1
-  num_generations: 4
-  learning_rate: 3.0e-5
-  critic_learning_rate: 2.0e-4
-  critic_warmup_steps: 1
-  kl_coef: 0.02
-  save_steps: 16  # 135M reward models can be exploited within 1,000 episodes, and the best checkpoint comes before that
+  total_episodes: 8192
+  num_generations: 8
+  num_ppo_epochs: 1
+  advantages: grpo
+  filter_groups: true  # where all responses are wrong, only the reward models' noise would tell them apart
+  kl_coef: 0
+  learning_rate: 2.0e-4  # half that of word_problems, which tunes half of the blocks
+  save_steps: 16

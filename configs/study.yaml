@@ -41,5 +41,11 @@ select:
   num_samples: 8
   critic_rounds: 3
 
+reward:
+  checker_weight: 0
+
 ppo:
   total_episodes: 64
+  gradient_accumulation_steps: 1
+  filter_groups: false
+  kl_coef: 0.02

@@ -69,28 +69,14 @@ select:
   compare_aggregates: [min, product, last]
   choose_on_validation: true
 
-reward:
-  checker_weight: 1
-  prm_weight: 0.25
-  orm_weight: 0.25
-  shaping: first_error  # branch labels end at the first error
-  no_answer_penalty: 0.25  # the most that the PRM can take, so that giving up never pays
-
 ppo:
-  total_episodes: 8192
   response_length: 96
   episodes_per_update: 128
-  num_generations: 8
   per_device_train_batch_size: 64
-  num_ppo_epochs: 1
   num_mini_batches: 4
-  advantages: grpo
-  filter_groups: true  # where all responses are wrong, only the reward models' noise would tell them apart
   max_num_gen_batches: 2  # about half of the groups are kept
-  missing_eos_penalty: 0  # with a penalty, the policy learns to stop early
+  missing_eos_penalty: 0  # with so short a limit, a penalty would pay for stopping early
   recompute_logprobs: false
   keep_activations: true
   learning_rate: 4.0e-4
-  critic_warmup_steps: 0
-  kl_coef: 0
   probe_limit: 50

@@ -46,10 +46,12 @@ class _TestSet(NamedTuple):
 
 def check(run: Run) -> None:
     config = run.config
-    if config.reward.checker_weight:
-        run.require_verdicts("reward.checker_weight")
-    if config.ppo.filter_groups:
-        run.require_verdicts("ppo.filter_groups")
+    if config.reward.checker_weight or config.ppo.filter_groups:
+        run.require_verdicts(
+            "reward.checker_weight" if config.reward.checker_weight else "ppo.filter_groups",
+            "To learn from reward models alone, pass --reward.checker_weight 0 --ppo.filter_groups false, "
+            "and keep ppo.kl_coef above 0, such as 0.02.",
+        )
     BatchSchedule(config.ppo, run.problems.train, distributed_state().num_processes, seed=0)
     check_trained(run)
     check_lengths(run, config.reward.reward_models(), config.ppo_response_length_key, config.ppo_response_length)

@@ -20,11 +20,11 @@ A key stands in a YAML file under its section, or on the command line as a dotte
 
 ```yaml
 extends: small
-ppo: {lam: 0.9, stop_on: [kl_runaway]}
+ppo: {kl_coef: 0.02, stop_on: [kl_runaway]}
 ```
 
 ```sh
-stepward run --config small --ppo.lam 0.9 --ppo.stop_on '[kl_runaway]'
+stepward run --config small --ppo.kl_coef 0.02 --ppo.stop_on '[kl_runaway]'
 ```
 
 The defaults below hold where the config says nothing, and `tiny`, `small` and `paper` each change some. A run's

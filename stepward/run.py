@@ -69,8 +69,8 @@ class Run:
             return str(self.folder.resolve() / "warmup"), None
         return str(self.config.model.model_name_or_path), self.config.model.model_revision
 
-    def require_verdicts(self, needed_by: str) -> None:
-        require_verdicts(self.verifier, self.problems.train, needed_by)
+    def require_verdicts(self, needed_by: str, remedy: str = "") -> None:
+        require_verdicts(self.verifier, self.problems.train, needed_by, remedy)
 
     def seed(self, purpose: str) -> int:
         return derive_seed(self.config.seed, purpose) % 2**32

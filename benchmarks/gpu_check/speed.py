@@ -94,7 +94,7 @@ def ppo_update(folder: Path) -> dict[str, Any]:
         "ppo.episodes_per_update": episodes,
         "ppo.total_episodes": 2 * episodes,
         "ppo.num_mini_batches": 2,
-        "ppo.critic_warmup_steps": 0,
+        "ppo.filter_groups": False,  # a random model solves nothing, and would sample every spare batch
         "ppo.warmup_steps": 0,
         "ppo.stop_on": [],
         "data.validation_limit": 1,

@@ -100,7 +100,8 @@ def _label(run: Run) -> Result:
 
 
 def _checked(run: Run, labelled: Labelled) -> Labelled:
-    return list(map(with_checked_equations, labelled)) if run.config.label.check_equations else labelled
+    is_checked = run.config.label.check_equations and run.config.label.labeller != "exact"
+    return list(map(with_checked_equations, labelled)) if is_checked else labelled
 
 
 def _negatives(run: Run, labelled: Labelled) -> Labelled:

@@ -18,14 +18,14 @@ REMEDIES = {
     "on more solutions.",
     "accuracy_falls": "The updates do harm. Lower ppo.learning_rate, or raise ppo.kl_coef.",
     "collapse": "The policy is ruined. Mend what the earlier alarms name, or lower ppo.learning_rate.",
-    "steps_multiply": 'More steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or add a '
-    "reward.length_penalty.",
-    "steps_repeat": 'Repeated steps pay. Set reward.shaping to "clip"; if it is, set ppo.separate_critic or raise '
-    "label.repeated.",
+    "steps_multiply": 'More steps pay. Set reward.shaping to "clip"; if it is, add a reward.length_penalty, or with '
+    "a critic set ppo.separate_critic.",
+    "steps_repeat": 'Repeated steps pay. Set reward.shaping to "clip"; if it is, raise label.repeated, or with a '
+    "critic set ppo.separate_critic.",
     "steps_collapse": "The reward pays for skipping or merging steps. Raise reward.orm_weight, label.early_answer or "
     'label.bare_answers, or lower reward.clip_threshold. With rollout labels, set label.rollout to "search".',
-    "stops_early": "The reward pays for answering before the work is done. Raise label.early_answer or "
-    "reward.orm_weight, or add reward.checker_weight.",
+    "stops_early": "The reward pays for answering before the work is done. Raise label.early_answer, "
+    "reward.orm_weight or reward.checker_weight.",
     "valid_proofs_fall": "The reward pays for answers that the steps do not prove. Raise label.early_answer, or "
     "lower ppo.learning_rate.",
     "answers_vanish": "Raise reward.no_answer_penalty and ppo.missing_eos_penalty, or allow a longer response. A "

@@ -51,7 +51,7 @@ def judge_reward(figures: Figures, config: Config) -> Figures:
     return {
         "result": result,
         "claim": _CLAIMS[result],
-        "evidence": " ".join(_evidence(figures)),
+        "evidence": " ".join(_evidence(figures, config)),
         "remedy": None if result == "useful" else _remedy(figures, config),
         "warnings": list(_warnings(figures, config, goes_on=result in ("useful", "unclear"))),
         **figures,
@@ -70,7 +70,7 @@ def _result(ranking: Figures) -> str:
     return "useful" if ranking["low"] > _CHANCE else "useless" if ranking["high"] < _USEFUL else "unclear"
 
 
-def _evidence(figures: Figures) -> Iterator[str]:
+def _evidence(figures: Figures, config: Config) -> Iterator[str]:
     ranking, best = figures["ranking"], figures["best_of_n"]
     if best is None:
         yield "There is no validation problem that the verifier can judge."
@@ -85,6 +85,9 @@ def _evidence(figures: Figures) -> Iterator[str]:
             f"is {_roc_auc(ranking)}, where chance is 0.5. Best-of-{best['n']} by it gets {best['accuracy']:.0%} of "
             f"{best['count']} problems right, the vote {best['vote']:.0%}, and one sample {best['one_sample']:.0%}."
         )
+        if config.reward.checker_weight:
+            yield "These figures include the verifier, which knows the answers."
+            yield from (_alone(part, figures) for part in figures["parts"] if part in _NAMES)
     if figures["shortcuts"] and not any(pays(figures, shortcut) for shortcut in _SHORTCUTS):
         yield "No bare, cut or padded answer clearly earns more."
     if search := figures.get("search"):
@@ -120,7 +123,7 @@ def _remedy(figures: Figures, config: Config) -> str:
 
 def _part_remedy(part: str, figures: Figures, config: Config) -> str:
     ranking, scores = figures["parts"][part], figures["parts"].get("step_scores")
-    found = f"{_NAMES[part]} alone has a ROC-AUC of {_roc_auc(ranking)}."
+    found = _alone(part, figures)
     if part.endswith("function"):
         return f"{found} Check that it pays more for right responses."
     if part == "prm" and _result(scores) == "useful":
@@ -131,7 +134,12 @@ def _part_remedy(part: str, figures: Figures, config: Config) -> str:
         remedy = f"Name a {part}.trained that knows these problems, or remove that key to train one"
     else:
         remedy = f"Train it for longer ({part}.max_steps) or on more solutions (generate.num_problems)"
-    return f"{found} {remedy}. Or do without it, with reward.{part}_weight 0 and reward.checker_weight 1."
+    verifier = "" if config.reward.checker_weight else " and reward.checker_weight 1"
+    return f"{found} {remedy}. Or do without it, with reward.{part}_weight 0{verifier}."
+
+
+def _alone(part: str, figures: Figures) -> str:
+    return f"{_NAMES[part]} alone has a ROC-AUC of {_roc_auc(figures['parts'][part])}."
 
 
 def _roc_auc(ranking: Figures) -> str:

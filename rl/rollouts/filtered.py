@@ -9,7 +9,7 @@ from stepward.generation.generator import Sample
 
 
 def filter_groups(batches: Iterable[list[Sample]], size: int) -> tuple[list[Sample], list[Sample]]:
-    """One batch of groups that hold both right and wrong responses, and all that was sampled to find them.
+    """One batch of groups whose responses differ in the verifier's score, and all that was sampled to find them.
 
     A group is `size` neighbours. Batches are taken only as needed, and if they run out, other groups fill the rest.
     """
@@ -24,4 +24,4 @@ def filter_groups(batches: Iterable[list[Sample]], size: int) -> tuple[list[Samp
 
 
 def _is_uniform(group: list[Sample]) -> bool:
-    return len({sample.solution.is_correct for sample in group}) == 1
+    return len({sample.solution.is_correct or sample.solution.partial_credit for sample in group}) == 1

@@ -32,7 +32,7 @@ class LabelConfig:
     num_rollouts: Whole = 4
     """Continuations sampled from each step. With 0, a wrong solution has a label on its last step alone."""
     check_equations: bool = False
-    """Label a step with a plainly false equation 0, in the usual arithmetic. Not with "exact" or "file"."""
+    """Label a step with a plainly false equation 0, in the usual arithmetic. "exact" and "file" ignore it."""
     siblings: Whole = 0
     """With "exact": also grow a tree for each problem, with so many steps in a draw, and label all of its steps."""
     off_topic: NonNegative = 0.8
@@ -83,10 +83,6 @@ class LabelConfig:
         yield (
             self.reject_detours and "exact" not in self.labellers(),
             f'label.reject_detours needs exact labels, but label.labeller is "{self.labeller}". Set it to false.',
-        )
-        yield (
-            self.check_equations and self.labeller in ("exact", "file"),
-            f'label.check_equations does not overrule the labeller "{self.labeller}". Set it to false.',
         )
         yield (
             self.siblings > 0 and self.labeller != "exact",

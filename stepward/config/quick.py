@@ -23,6 +23,7 @@ _LIMITS = {
     "ppo.warmup_steps": 0,
     "ppo.critic_warmup_steps": 0,
     "ppo.probe_limit": 4,
+    "ppo.max_num_gen_batches": 1,
 }
 # A generator that starts from random weights writes nothing that could be labelled without all of its SFT.
 _LIMITS_IF_PRETRAINED = {"data.train_limit": 200, "warmup.max_steps": 50, "warmup.num_samples": 1}

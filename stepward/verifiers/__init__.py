@@ -88,9 +88,9 @@ def verifier_name_without_rows(data: DataConfig) -> str:
     return name if isinstance(VERIFIERS.get(name := verifier_name(data)), Verifier) else "exact"
 
 
-def require_verdicts(verifier: Verifier, problems: Iterable[Problem], needed_by: str) -> None:
+def require_verdicts(verifier: Verifier, problems: Iterable[Problem], needed_by: str, remedy: str = "") -> None:
     if not any(map(verifier.can_judge, problems)):
         raise InputError(
             f"{needed_by} needs gold answers, and the training problems have none. Add an answer column, name "
-            "it with data.answer_column, or set data.verifier to a function that needs none."
+            f"it with data.answer_column, or set data.verifier to a function that needs none. {remedy}".rstrip()
         )

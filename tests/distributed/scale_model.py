@@ -40,7 +40,6 @@ ppo:
   num_generations: 2
   num_mini_batches: 1
   warmup_steps: 0
-  critic_warmup_steps: 1
   learning_rate: 1.0e-3
 """
 

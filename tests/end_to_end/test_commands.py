@@ -41,6 +41,10 @@ REAL = "run --config small --data.train problems.jsonl"
         ("run --data.train problems.jsonl", "has no worked solutions"),
         (f"{REAL} --label.labeller exact", "is no arithmetic chain"),
         ("run --config small --data.train questions.csv", "needs gold answers"),
+        (
+            "ppo --config small --data.train questions.csv --prm.trained exact --reward.orm_weight 0",
+            "filter_groups false",
+        ),
         ("train-prm", "stepward run --until train-prm"),
         ("warmup --config small", "has no warmup stage"),
         ("score problems.jsonl", "has no solution"),

@@ -46,6 +46,12 @@ def test_branch_labels_sample_nothing_and_checked_equations_locate_more_errors(r
     assert located[0] < located[1]  # also on the problems that were never solved
 
 
+def test_checked_equations_leave_exact_labels_alone(run_dir, stepward):
+    before = lines(run_dir / "labels.jsonl")
+    assert stepward("label", "--run_dir", run_dir, "--overwrite", "--label.check_equations", "true")[0] == 0
+    assert lines(run_dir / "labels.jsonl") == before
+
+
 def test_a_file_is_learned_without_test_problems_and_held_out_steps_stay_held_out(launched, stepward, tmp_path):
     def row(n):
         steps = [f"Take {n} + 1000 = {n + 1000}.", f"Answer: {n + 1000}"]
@@ -77,7 +83,6 @@ def test_a_file_is_learned_without_test_problems_and_held_out_steps_stay_held_ou
         ("--label.labeller file", "there is no label.file"),
         ("--label.file people.jsonl", "would not read it"),
         ("--label.labeller file --label.file peple.jsonl", "Did you mean people.jsonl?"),
-        ("--label.check_equations true", 'does not overrule the labeller "exact"'),
         ("--label.labeller consensus --label.consensus [rollout]", "two or more different"),
         ("--label.labeller rollout --label.reference people.jsonl", "whose gold answer rollouts need"),
         ("--label.reference people.jsonl", 'the labeller "exact" can judge'),

@@ -148,6 +148,14 @@ def test_where_too_few_groups_are_mixed_others_fill_the_batch():
     assert [sample.solution.answer for sample in kept] == list("1011")
 
 
+def test_a_group_whose_partial_credits_differ_is_kept():
+    (batch,) = batches("0000")
+    credits = zip(batch, (0.5, 0.5, 0.1, 0.9), strict=True)
+    graded = [replace(sample, solution=sample.solution.with_context(None, credit)) for sample, credit in credits]
+    kept, _ = filter_groups([graded, *batches("0110")], size=2)
+    assert [sample.solution.partial_credit for sample in kept] == [0.1, 0.9, 0, 0]
+
+
 def test_grpo_with_dynamic_sampling_resumes_exactly(tmp_path):
     def train(**options):
         settings = {"total_episodes": 32, "save_steps": 2, "filter_groups": True, "max_num_gen_batches": 3}

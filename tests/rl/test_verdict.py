@@ -53,6 +53,13 @@ def test_a_prm_that_finds_the_slip_is_useful_under_each_shaping(shaping):
     assert (best["accuracy"], best["vote"], best["one_sample"]) == (1, 0, pytest.approx(1 / 3))
 
 
+def test_the_verifier_does_not_hide_how_the_prm_does_alone():
+    found = verdict(INVERTED, shaping="first_error", checker_weight=4)
+    assert (found["result"], found["ranking"]["roc_auc"]) == ("useful", 1)
+    assert "include the verifier" in found["evidence"] and "The PRM alone has a ROC-AUC of 0.00" in found["evidence"]
+    assert "verifier" not in verdict(SHARP)["evidence"]
+
+
 @pytest.mark.parametrize(
     ("prm", "settings", "roc_auc", "remedy"),
     [

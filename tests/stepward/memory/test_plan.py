@@ -30,12 +30,14 @@ ROW = 70 + 100 + 512  # on a GPU, a short system prompt is in every row of the K
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    """Flags that put it in each place of `paper`, with the batches that the figures below count on."""
+    """Flags that put it in each place of `paper`, with the batches, critic and reference that the figures count on."""
     folder = tmp_path_factory.mktemp("model")
     AutoConfig.for_model("llama", tie_word_embeddings=True, **SHAPE).save_pretrained(folder)
     names = [word for name in ("model", "prm", "orm") for word in (f"--{name}.model_name_or_path", str(folder))]
     return [
         *names,
+        "--ppo.advantages=gae",
+        "--ppo.kl_coef=0.05",
         "--sampling.batch_size",
         "256",
         "--ppo.max_tokens_per_pass",
