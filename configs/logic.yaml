@@ -82,7 +82,7 @@ reward:
 
 ppo:
   rollouts: tree
-  total_episodes: 1280
+  total_episodes: 2560
   episodes_per_update: 128
   per_device_train_batch_size: 16
   num_ppo_epochs: 1
