@@ -7,14 +7,15 @@ python scripts/write_results.py
 
 docs/results.md asks for a table with a comment, as in `table of results/NAME on SOURCE against ARM: Gain, Seeds`.
 SOURCE is a part of the name of one of data.more_tests, and both it and the baseline ARM may be left out. A sweep's
-columns are those of stepward/report/sweep/tables.py. Any page asks for a plot by linking it.
+columns are those of stepward/report/sweep/tables.py. `Gains of ARM by steps` in their place gives the table of
+scripts/step_tables.py. Any page asks for a plot by linking it.
 """
 
 import re
 import sys
 from pathlib import Path
 
-from scripts import search_tables, strategy_tables
+from scripts import search_tables, step_tables, strategy_tables
 from scripts.result_files import RESULTS, collect, runs
 from scripts.sweep_rows import sweep_rows
 from stepward.report.plots import Panel, draw
@@ -31,6 +32,9 @@ def page() -> str:
 
 
 def _table(name: str, test: str | None, baseline: str | None, columns: str) -> str:
+    if by_steps := re.fullmatch("Gains of (.+) by steps", columns):
+        header, *lines = step_tables.table(name, by_steps[1])
+        return markdown_grid(TextTable("", header, lines))
     if name == "search" or runs(name):
         header, *lines = (search_tables if name == "search" else strategy_tables).table(name, columns.split(", "))
         return markdown_grid(TextTable("", header, lines)).replace("\\`", "`")  # these name strategies as code

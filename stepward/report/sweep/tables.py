@@ -20,7 +20,7 @@ from stepward.report.words import count, listed, number, percent, points
 _MISSING = "–"
 
 
-def _with_points(found: Row) -> str:
+def with_points(found: Row) -> str:
     return f"{points(found['difference'])} ({points(found['low'])} to {points(found['high'])})"
 
 
@@ -47,22 +47,22 @@ def _seeds(row: Row) -> str:
 # By its title, the dotted key of a column's value in a row, or None for the row, and how that is written.
 COLUMNS: dict[str, tuple[str | None, Callable[[Any], str]]] = {
     "Baseline": ("baseline", str),
-    "Difference": ("difference", _with_points),
-    "Greedy difference": ("greedy_difference", _with_points),
-    "Last difference": ("last_difference", _with_points),
-    "Difference in proofs": ("proof_difference", _with_points),
+    "Difference": ("difference", with_points),
+    "Greedy difference": ("greedy_difference", with_points),
+    "Last difference": ("last_difference", with_points),
+    "Difference in proofs": ("proof_difference", with_points),
     "Each seed's difference": ("difference.differences", lambda seeds: ", ".join(map(points, seeds))),
-    "From the best": ("from_best", _with_points),
+    "From the best": ("from_best", with_points),
     "Before": ("before.accuracy", percent),
     "Accuracy": (None, _with_interval),
-    "Gain": ("gain", _with_points),
+    "Gain": ("gain", with_points),
     "Greedy": ("greedy.accuracy", percent),
     "Last checkpoint": ("last", _with_interval),
     "Each seed": ("accuracies", _each_seed),
     "Each seed's last": ("last.accuracies", _each_seed),
     "Validation": ("validation", percent),
     "Valid proofs": ("valid_proofs", partial(_change, form=".1%")),
-    "Gain in proofs": ("proof_gain", _with_points),
+    "Gain in proofs": ("proof_gain", with_points),
     "Steps": ("steps", partial(_change, form=".1f")),
     "Seeds": (None, _seeds),
     "Problems": ("problems", count),
