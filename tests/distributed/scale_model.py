@@ -40,6 +40,7 @@ ppo:
   num_generations: 2
   num_mini_batches: 1
   warmup_steps: 0
+  kl_coef: 0.02  # so that the reference model runs too
   learning_rate: 1.0e-3
 """
 
@@ -71,9 +72,9 @@ def write_scale_model(folder):
 
 
 def assert_learned(run):
-    """The critic's update left the policy alone, and the next ones moved every one of its layers."""
+    """The policy starts as its reference, and the updates move every one of its layers."""
     curves = lines(run / "ppo/metrics.jsonl")
-    assert [abs(row["policy/kl"]) > 1e-5 for row in curves] == [False, False, True]  # above float32's rounding
+    assert [abs(row["policy/kl"]) > 1e-5 for row in curves] == [False, True, True]  # above float32's rounding
     assert all(0 < row["grad_norm"] < math.inf for row in curves)
     (checkpoint,) = run.glob("ppo/checkpoint-*")
     moved = [
